@@ -1,0 +1,1 @@
+"""Cines: readers, scale, and the geometry between stored frame, network and millimetres."""

@@ -1,0 +1,91 @@
+"""The cine: frames with their timing, scale and identity."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from cinelabel.arrays import Pixels, Point
+from cinelabel.cine.content import find_picture
+from cinelabel.cine.frames import ArrayFrames, Frames, to_grey
+from cinelabel.cine.geometry import Box, Viewport
+from cinelabel.cine.scale import Region, Scale
+
+SAMPLED_FRAMES = 5
+NO_SCALE = Scale(reason="This kind of file carries no scale.")
+
+
+@dataclass(frozen=True)
+class DicomIds:
+    study_uid: str | None
+    series_uid: str | None
+    instance_uid: str | None
+    patient: str | None  # a digest of the patient's ID: enough to group by, and never shown
+
+
+@dataclass(frozen=True, eq=False)
+class Cine:
+    """An ultrasound loop, sweep or still."""
+
+    frames: Frames
+    fps: float | None = None
+    scale: Scale = NO_SCALE
+    path: Path | None = None
+    tagged_box: Box | None = None  # where the file says that the 2D picture is
+    tagged_aspect: float = 1.0  # a pixel's height over its width, for files that give only the ratio
+    strip: str | None = None  # "M-mode" or "spectral Doppler", if such a strip takes up most of the screen
+    dicom: DicomIds | None = None
+
+    @classmethod
+    def from_array(cls, pixels: Pixels, fps: float | None = None, mm_per_px: Point | None = None) -> "Cine":
+        """A cine of uint8 frames, `[T, H, W]` or `[T, H, W, 3]`."""
+        cine = cls(ArrayFrames(pixels), fps)
+        return cine.with_scale(mm_per_px) if mm_per_px else cine
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    @property
+    def rows(self) -> int:
+        return self.frames.shape[1]
+
+    @property
+    def columns(self) -> int:
+        return self.frames.shape[2]
+
+    @property
+    def whole(self) -> Box:
+        return Box(0, 0, self.columns - 1, self.rows - 1)
+
+    @property
+    def mm_per_px(self) -> Point | None:
+        return self.scale.mm_per_px
+
+    @property
+    def pixel_aspect(self) -> float:
+        return self.mm_per_px[1] / self.mm_per_px[0] if self.mm_per_px else self.tagged_aspect
+
+    def with_scale(self, mm_per_px: Point) -> "Cine":
+        """The same cine with a scale that the user vouches for, over the whole frame."""
+        return replace(self, scale=Scale((Region(self.whole, mm_per_px),)))
+
+    @cached_property
+    def samples(self) -> list[Pixels]:
+        """A few frames from all through the cine, in colour if it has any."""
+        indices = np.unique(np.linspace(0, len(self) - 1, SAMPLED_FRAMES).round().astype(int))
+        return list(self.frames.stream(indices.tolist(), colour=True))
+
+    @cached_property
+    def region(self) -> Box:
+        """The imaging region: the ultrasound picture without the banners and margins round it."""
+        return find_picture([to_grey(frame) for frame in self.samples], self.tagged_box or self.whole)
+
+    def viewport(self, shape: tuple[int, int]) -> Viewport:
+        return Viewport.fit(self.region, self.pixel_aspect, shape)
+
+    def render(self, viewport: Viewport, indices: Sequence[int]) -> Iterator[Pixels]:
+        """Network inputs for the frames at these ascending indices."""
+        shrink = max(factor for factor in self.frames.shrinks if factor == 1 or factor <= viewport.step.min())
+        return (viewport.render(frame, shrink) for frame in self.frames.stream(indices, shrink=shrink))

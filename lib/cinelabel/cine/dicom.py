@@ -1,0 +1,110 @@
+"""Ultrasound DICOM headers: timing, regions and identity."""
+
+import hashlib
+import math
+from pathlib import Path
+
+import pydicom
+from pydicom import Dataset
+
+from cinelabel.cine.cine import Cine, DicomIds
+from cinelabel.cine.dicom_frames import dicom_frames
+from cinelabel.cine.geometry import Box
+from cinelabel.cine.scale import MOST_PIXEL_ASPECT, Region, Scale
+from cinelabel.errors import InputError
+
+MODALITIES = ("US", "IVUS", "OT")  # OT: ultrasound saved again as a secondary capture
+CENTIMETRES = 3
+TWO_D = 1
+STRIPS = {2: "M-mode", 3: "spectral Doppler"}
+
+
+def read_dicom(path: Path) -> Cine:
+    with path.open("rb") as file:
+        header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+        pixel_offset = file.tell()
+    if "Rows" not in header:
+        raise InputError("This DICOM file holds no image: it is a report or a directory, or it is cut short.")
+    if (header.get("Modality") or "US") not in MODALITIES:
+        raise InputError(f"This DICOM file is {header.Modality}, not ultrasound.")
+    if pixel_offset >= path.stat().st_size and not header.file_meta.TransferSyntaxUID.is_deflated:
+        raise InputError("This DICOM file ends before its pixels begin.")
+
+    frames = dicom_frames(path, header, pixel_offset)
+    regions = [item for item in header.get("SequenceOfUltrasoundRegions") or [] if _box(item)]
+    box, scale = _picture(regions, frames.shape[1], frames.shape[2])
+    return Cine(
+        frames,
+        fps=_fps(header) if len(frames) > 1 else None,
+        scale=scale,
+        path=path,
+        tagged_box=box,
+        tagged_aspect=_aspect(header),
+        strip=_strip(regions),
+        dicom=_ids(header),
+    )
+
+
+def _box(item: Dataset) -> Box | None:
+    corners = [item.get(f"RegionLocation{corner}") for corner in ("MinX0", "MinY0", "MaxX1", "MaxY1")]
+    if None in corners:
+        return None
+    box = Box(*map(int, corners))
+    return box if box.width > 1 and box.height > 1 else None
+
+
+def _picture(items: list[Dataset], rows: int, columns: int) -> tuple[Box | None, Scale]:
+    """The main 2D region's box, and the scale of every 2D region."""
+    regions = [
+        Region(box, (10 * abs(item.get("PhysicalDeltaX") or 0), 10 * abs(item.get("PhysicalDeltaY") or 0)))
+        for item in items
+        if item.get("RegionSpatialFormat") == TWO_D
+        and item.get("PhysicalUnitsXDirection") == item.get("PhysicalUnitsYDirection") == CENTIMETRES
+        and (box := _box(item))
+    ]
+    if not regions:
+        return None, Scale(reason="The file has no calibrated 2D ultrasound region.")
+    # Some scanners count one pixel too far. More than that means the frames were resized after calibration.
+    if any(region.box.x1 > columns or region.box.y1 > rows for region in regions):
+        return None, Scale(reason="The file's scale is stale: its ultrasound region reaches past the frame.")
+    # A colour box lies inside the picture that it belongs to, and may be listed before it.
+    regions.sort(key=lambda one: any(other.box != one.box and other.box.covers(one.box) for other in regions))
+    main = regions[0].box
+    return Box(main.x0, main.y0, min(main.x1, columns - 1), min(main.y1, rows - 1)), Scale.checked(regions)
+
+
+def _strip(items: list[Dataset]) -> str | None:
+    areas = [
+        (box.area, STRIPS.get(item.RegionSpatialFormat, ""))
+        for item in items
+        if item.get("RegionSpatialFormat") in (TWO_D, *STRIPS) and (box := _box(item))
+    ]
+    return max(areas, default=(0, ""))[1] or None
+
+
+def _fps(header: Dataset) -> float | None:
+    """The display rate is a playback wish, not a time base, so it is never used."""
+    vector = header.get("FrameTimeVector")
+    gaps = [float(gap) for gap in vector][1:] if vector and header["FrameTimeVector"].VM > 1 else []
+    by_vector = 1000 * len(gaps) / sum(gaps) if sum(gaps) > 0 else 0.0
+    frame_time = float(header.get("FrameTime") or 0)
+    by_time = 1000 / frame_time if frame_time > 0 else 0.0
+    vector_rules = header.get("FrameIncrementPointer") == pydicom.tag.Tag("FrameTimeVector")
+    fps = (by_vector if vector_rules else by_time) or by_time or by_vector or float(header.get("CineRate") or 0)
+    return fps if 0 < fps < math.inf else None
+
+
+def _aspect(header: Dataset) -> float:
+    if "PixelAspectRatio" not in header or header["PixelAspectRatio"].VM != 2:
+        return 1.0
+    down, across = (float(side) for side in header.PixelAspectRatio)
+    return down / across if min(down, across) * MOST_PIXEL_ASPECT >= max(down, across) > 0 else 1.0
+
+
+def _ids(header: Dataset) -> DicomIds:
+    study, series, instance, patient = (
+        str(header.get(keyword) or "") or None
+        for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "PatientID")
+    )
+    who = patient or study
+    return DicomIds(study, series, instance, hashlib.sha256(who.encode()).hexdigest()[:16] if who else None)

@@ -1,0 +1,87 @@
+"""The one reader: from any supported file to a `Cine`."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from cinelabel.cine import dicom, still, volume
+from cinelabel.cine.cine import Cine
+from cinelabel.errors import InputError
+
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".ogv", ".flv", ".gif")
+DICOM_SUFFIXES = (".dcm", ".dicom")
+STILL_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
+
+# Scanners bend the standard in ways that do not touch what is read here, and pydicom's warnings quote patient data.
+warnings.filterwarnings("ignore", module=r"pydicom\.")
+
+
+def read_cine(path: str | os.PathLike[str]) -> Cine:
+    """Open a DICOM file, video, still or volume. Its frames are decoded later, on demand.
+
+    Raises `InputError`, with a sentence that names the cause, if the file cannot be used.
+    """
+    file = Path(path)
+    try:
+        if file.is_dir():
+            raise InputError("This is a folder, not a cine.")
+        if file.stat().st_size == 0:
+            raise InputError("The file is empty.")
+        reader = _reader(file)
+    except OSError as error:
+        raise InputError(f"The file cannot be opened: {error.strerror}.") from error
+    if reader is None:
+        raise InputError("This is not DICOM, a video, a PNG or JPEG picture, NIfTI, NRRD or MetaImage.")
+    try:
+        return reader(file)
+    except InputError:
+        raise
+    except Exception as error:  # each format's library has error types of its own
+        detail = " ".join(str(getattr(error, "strerror", None) or error).split()) or type(error).__name__
+        raise InputError(f"The file is damaged or is not what its name says: {detail}") from error
+
+
+def find_cines(folder: Path) -> Iterator[Path]:
+    """Files under a folder that look like cines, in a stable order. Hidden files and folders are passed over."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if not name.startswith(".") and looks_like_cine(path := Path(parent, name)):
+                yield path
+
+
+def looks_like_cine(path: Path) -> bool:
+    try:
+        return path.is_file() and _reader(path) is not None
+    except OSError:
+        return True  # so that reading it reports the cause
+
+
+def _read_video(path: Path) -> Cine:
+    from cinelabel.cine.video import read_video  # PyAV is slow to import
+
+    return read_video(path)
+
+
+def _reader(path: Path) -> Callable[[Path], Cine] | None:
+    """Content decides, since exports often have no suffix or the wrong one; then the name does."""
+    with path.open("rb") as file:
+        head = file.read(132)
+    if head[128:] == b"DICM":
+        return dicom.read_dicom
+    if head.startswith((b"\x89PNG", b"\xff\xd8\xff")):
+        return still.read_still
+    if head.startswith(b"NRRD"):
+        return volume.read_nrrd
+    if head[4:8] == b"ftyp" or head[8:12] == b"AVI ":
+        return _read_video
+    by_name = (
+        (DICOM_SUFFIXES, dicom.read_dicom),
+        (STILL_SUFFIXES, still.read_still),
+        (VIDEO_SUFFIXES, _read_video),
+        ((".nii", ".nii.gz"), volume.read_nifti),
+        ((".mha", ".mhd"), volume.read_metaimage),
+        ((".nrrd",), volume.read_nrrd),
+    )
+    return next((reader for suffixes, reader in by_name if path.name.lower().endswith(suffixes)), None)
