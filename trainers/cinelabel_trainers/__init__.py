@@ -1,0 +1,1 @@
+"""Training, calibration and promotion of models, and the MONAI Label train tasks."""

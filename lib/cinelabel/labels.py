@@ -1,0 +1,100 @@
+"""Labels as training and evaluation take them, from a table or from the server."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from cinelabel.arrays import Point
+from cinelabel.cine.cine import Cine
+from cinelabel.cine.read import read_cine
+from cinelabel.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Label:
+    path: Path
+    patient: str
+    origin: str = ""  # where the label is written, for error messages
+    split: str | None = None
+    rater: str | None = None
+    independent: bool = True  # false for a prediction accepted unchanged, which cannot vouch for a model
+
+    def open(self) -> Cine:
+        """The label's cine, once the label is known to fit it."""
+        try:
+            cine = read_cine(self.path)
+            self.check(cine)
+        except InputError as error:
+            raise InputError(f"{self.origin or 'Label'}: {self.path.name}: {error}") from error
+        return cine
+
+    def check(self, cine: Cine) -> None:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class LandmarkLabel(_Label):
+    """Landmarks on one key frame. One that is missing is out of view; with none, the cine has nothing to label."""
+
+    frame: int = 0
+    frame_given: bool = True  # a still needs no frame number
+    points: dict[str, Point] = field(default_factory=dict)
+    mm_per_px: Point | None = None  # for a file that carries no scale
+    wrong_view: bool = False  # the points are right, but on a view that must not be measured
+
+    @property
+    def shows_something(self) -> bool:
+        return bool(self.points) and not self.wrong_view
+
+    def open(self) -> Cine:
+        cine = super().open()
+        return cine.with_scale(self.mm_per_px) if self.mm_per_px and not cine.mm_per_px else cine
+
+    def check(self, cine: Cine) -> None:
+        if self.points and not self.frame_given and len(cine) > 1:
+            raise InputError(f"The label does not say which of the cine's {len(cine)} frames it is on.")
+        _check_frame(self.frame, cine)
+        for name, (x, y) in self.points.items():
+            if not cine.whole.holds((x, y)):
+                raise InputError(f"{name} at ({x:g}, {y:g}) is outside the frame of {cine.columns} x {cine.rows}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClipLabel(_Label):
+    """First and last frame that show a view. Without a span the view is absent; without a view, all are."""
+
+    view: str | None = None
+    span: tuple[int, int] | None = None
+
+    @property
+    def shows_something(self) -> bool:
+        return self.span is not None
+
+    def check(self, cine: Cine) -> None:
+        if self.span:
+            for frame in self.span:
+                _check_frame(frame, cine)
+            if self.span[0] > self.span[1]:
+                raise InputError(f"The clip ends at frame {self.span[1]}, before its start at {self.span[0]}.")
+
+
+Label = LandmarkLabel | ClipLabel
+L = TypeVar("L", LandmarkLabel, ClipLabel)
+
+
+def by_cine(labels: Iterable[L]) -> Iterator[tuple[Cine, list[L]]]:
+    """Each cine, opened, with its labels, all of which are checked against it."""
+    groups: dict[Path, list[L]] = {}
+    for label in labels:
+        groups.setdefault(label.path, []).append(label)
+    for group in groups.values():
+        cine = group[0].open()
+        for label in group[1:]:
+            label.open()
+        yield cine, group
+
+
+def _check_frame(frame: int, cine: Cine) -> None:
+    if not 0 <= frame < len(cine):
+        raise InputError(f"There is no frame {frame}: the cine's frames are 0 to {len(cine) - 1}.")

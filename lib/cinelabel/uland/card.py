@@ -1,0 +1,22 @@
+"""The card of a U-LanD model."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from cinelabel.arrays import Point
+from cinelabel.cards import Card
+from cinelabel.tasks import LandmarkTask
+from cinelabel.uland.decision import Bounds, Check
+from cinelabel.uland.profile import Profile
+
+
+class LandmarkCard(Card):
+    method: Literal["uland"] = "uland"
+    task: LandmarkTask
+    profile: Profile
+    layout: tuple[Point, ...]  # each landmark's mean place in the network's input
+    knows_phase: bool  # it saw frames far from the labelled ones, so its phase verdict means something
+    knows_colour: bool  # it learnt from colour Doppler, so colour is no reason to decline
+    bounds: dict[Check, Bounds] = Field(default_factory=dict)
+    half_widths: dict[str, float] = Field(default_factory=dict)  # of each length's interval, in network pixels

@@ -1,0 +1,135 @@
+"""From evidence to key frames: the blob check, calibrated bounds on doubt, the temporal window, and pooling."""
+
+import math
+from collections.abc import Collection, Mapping
+from enum import StrEnum
+
+import numpy as np
+from scipy import stats
+
+from cinelabel.arrays import Flags, Floats, runs
+from cinelabel.frozen import Frozen
+from cinelabel.tasks import LandmarkTask
+from cinelabel.uland.evidence import Evidence
+from cinelabel.uland.network import PHASE, VIEW
+from cinelabel.uland.profile import Profile
+
+
+class Check(StrEnum):
+    """What a key frame must pass, in the order in which a failure is explained."""
+
+    BLANK = "blank"
+    VIEW = "view"
+    BLOBS = "blobs"
+    PHASE = "phase"
+    EPISTEMIC = "epistemic"
+    ALEATORIC = "aleatoric"
+    WINDOW = "window"
+
+
+REASONS = {
+    Check.BLANK: "The picture is blank.",
+    Check.VIEW: "No frame looks like the view that this model measures.",
+    Check.BLOBS: "No frame shows each landmark clearly and just once: the view may be wrong or the picture poor.",
+    Check.PHASE: "No frame looks like the moment of the beat at which this measurement is made.",
+    Check.EPISTEMIC: "Every frame is too unlike those that the model learnt from for it to be sure of the landmarks.",
+    Check.ALEATORIC: "The landmarks are too indistinct in every frame.",
+    Check.WINDOW: "The model was sure of single frames only, never of enough in a row.",
+}
+
+
+class Bounds(Frozen):
+    """The range of a doubt score that passes."""
+
+    low: float | None = None
+    high: float
+    spread: float  # of the score among good frames
+
+    def margin(self, scores: Floats) -> Floats:
+        """How far inside the range each score is, in spreads; negative outside it."""
+        inside = self.high - scores if self.low is None else np.minimum(self.high - scores, scores - self.low)
+        return inside / max(self.spread, 1e-9)
+
+
+def z_bounds(scores: Floats, limit: float) -> Bounds:
+    """The paper's rule: |score - mean| / deviation <= limit, over held-out key frames."""
+    mean, deviation = float(scores.mean()), float(scores.std())
+    return Bounds(low=mean - limit * deviation, high=mean + limit * deviation, spread=deviation)
+
+
+def keep_bounds(scores: Floats, keep: float, least_spread: float) -> Bounds:
+    """A limit that a new good frame stays under with probability `keep`.
+
+    It is Student's prediction limit, which widens as it should when the frames are few. Where there are enough for
+    the rank rule, which needs no normal distribution, it is the looser of the two.
+    """
+    count = len(scores)
+    spread = max(float(scores.std(ddof=1)) if count > 1 else 0.0, least_spread)
+    student = scores.mean() + stats.t.ppf(keep, max(count - 1, 4)) * spread * math.sqrt(1 + 1 / count)
+    by_rank = conformal_quantile(scores, keep)
+    return Bounds(high=student if by_rank is None else max(student, by_rank), spread=spread)
+
+
+def conformal_quantile(values: Floats, coverage: float) -> float | None:
+    """The value that a new one stays under with at least this probability; None if there are too few to say."""
+    rank = math.ceil((len(values) + 1) * coverage - 1e-9)
+    return float(np.sort(values)[rank - 1]) if rank <= len(values) else None
+
+
+def nearest_rank(values: Floats, percentile: float) -> int:
+    """The index of the value at a percentile, so that a pooled length is a real line on a real frame."""
+    return int(np.argsort(values, kind="stable")[max(1, math.ceil(len(values) * percentile / 100 - 1e-9)) - 1])
+
+
+def usable(clean: Flags, task: LandmarkTask) -> Flags:
+    """`[T, L]`: the landmarks that can be used, which for a length means both of its ends."""
+    if not task.lengths:
+        return clean
+    used = np.zeros(clean.shape, bool)
+    for a, b in task.ends.values():
+        used[:, [a, b]] |= (clean[:, a] & clean[:, b])[:, None]
+    return used
+
+
+def doubts(evidence: Evidence, task: LandmarkTask, profile: Profile) -> dict[Check, Floats]:
+    """A score per frame for each calibrated check. Higher is worse."""
+    used = usable(evidence.clean, task)
+    used = used | ~used.any(1, keepdims=True)
+    epistemic, aleatoric = ((each * used).sum(1) / used.sum(1) for each in (evidence.epistemic, evidence.aleatoric))
+    if not profile.z_limit:  # ratios are skewed, and their logarithms are close to normal
+        epistemic, aleatoric = np.log(epistemic + 1e-6), np.log(aleatoric + 1e-6)
+    view, phase = -evidence.verdicts[:, VIEW], -evidence.verdicts[:, PHASE]
+    return {Check.VIEW: view, Check.PHASE: phase, Check.EPISTEMIC: epistemic, Check.ALEATORIC: aleatoric}
+
+
+def window_length(profile: Profile, fps: float | None, frames: int) -> int:
+    wanted = round(profile.window_seconds * fps) if profile.window_seconds and fps else profile.window_frames
+    return max(1, min(wanted, frames))
+
+
+def in_window(passed: Flags, length: int) -> Flags:
+    """The frames that belong to a run of at least `length` that passed."""
+    kept = np.zeros(len(passed), bool)
+    for start, end in runs(passed):
+        kept[start : end + 1] = end - start + 1 >= length
+    return kept
+
+
+def survivors(
+    evidence: Evidence,
+    task: LandmarkTask,
+    profile: Profile,
+    bounds: Mapping[Check, Bounds],
+    window: int,
+    checks: Collection[Check] = tuple(Check),
+) -> dict[Check, Flags]:
+    """The frames still standing after each check in turn. Those left after the last are the key frames."""
+    scores = doubts(evidence, task, profile)
+    passes = {check: each.margin(scores[check]) >= 0 for check, each in bounds.items()}
+    passes |= {Check.BLANK: ~evidence.blank, Check.BLOBS: usable(evidence.clean, task).any(1)}
+    standing, after = np.ones(len(evidence.blank), bool), {}
+    for check in Check:
+        if check in checks:
+            standing = in_window(standing, window) if check is Check.WINDOW else standing & passes.get(check, True)
+        after[check] = standing
+    return after

@@ -1,0 +1,48 @@
+"""U-LanD's targets and losses. Points are in network pixels, and NaN where a landmark is out of view."""
+
+import torch
+from torch import Tensor
+
+TINY = 1e-6
+
+
+def cell_centres(maps: Tensor, stride: int) -> Tensor:
+    """Where each cell of a map lies in the network's input: `[h, w, 2]`, as (x, y)."""
+    rows, columns = (torch.arange(side, device=maps.device) for side in maps.shape[-2:])
+    return (torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1) + 0.5) * stride - 0.5
+
+
+def discs(points: Tensor, centres: Tensor, radius: float, stride: int) -> Tensor:
+    """A disc round each point: `[B, L, h, w]`. On a coarse map, a cell on the rim holds the share that is covered."""
+    distance = (centres - points[:, :, None, None]).norm(dim=-1).nan_to_num(torch.inf)
+    return (distance <= radius).float() if stride == 1 else ((radius - distance) / stride + 0.5).clamp(0, 1)
+
+
+def integrate(mean: Tensor, sigma: Tensor, noise: Tensor) -> Tensor:
+    """Eqs. 4 to 6: the landmark's probability under Gaussian logits, from standard normal draws `[M_A, ...]`."""
+    return torch.sigmoid(mean + sigma * noise).mean(0)
+
+
+def soft_dice(heat: Tensor, target: Tensor) -> Tensor:
+    """Per map over the whole batch, so that an empty target is well defined."""
+    overlap, total = (heat * target).sum((0, 2, 3)), (heat + target).sum((0, 2, 3))
+    return (1 - 2 * overlap / (total + TINY)).mean()
+
+
+def weighted_bce(heat: Tensor, target: Tensor) -> Tensor:
+    """Each class is weighted by the inverse of its pixel count, so landmark and background count half each."""
+    heat = heat.clamp(TINY, 1 - TINY)
+    landmark = -(target * heat.log()).sum() / target.sum().clamp(min=1)
+    background = -((1 - target) * (1 - heat).log()).sum() / (1 - target).sum().clamp(min=1)
+    return (landmark + background) / 2
+
+
+def odds_centre(logits: Tensor, centres: Tensor) -> Tensor:
+    """The centre of gravity of each map's odds, `[B, L, 2]`. Odds do not saturate, so it resolves far below a cell."""
+    return logits.flatten(2).softmax(-1) @ centres.flatten(0, 1)
+
+
+def coordinate_error(found: Tensor, points: Tensor) -> Tensor:
+    """Mean distance to the landmarks that are in view."""
+    seen = points.isfinite().all(-1)
+    return ((found[seen] - points[seen]).square().sum(-1) + 0.01).sqrt().sum() / seen.sum().clamp(min=1)

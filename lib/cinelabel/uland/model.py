@@ -1,0 +1,81 @@
+"""A trained U-LanD model, and the way from a cine to its reading."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from cinelabel.cine.cine import Cine
+from cinelabel.cine.content import colour_share
+from cinelabel.results import Measurement
+from cinelabel.uland.card import LandmarkCard
+from cinelabel.uland.evidence import Evidence, gather
+from cinelabel.uland.network import MIRRORED, UPSIDE_DOWN, VIEW, BayesianUNet
+from cinelabel.uland.reading import Reading
+
+COLOUR_SHARE = 0.004  # of the imaging region; a small jet covers about this much
+ORIENTATIONS = ("upright", "mirrored", "upside down", "mirrored and upside down")
+COLOUR = "Colour Doppler covers the anatomy; this model measures on plain 2D pictures."
+
+
+@dataclass(frozen=True, eq=False)
+class LandmarkModel:
+    card: LandmarkCard
+    network: BayesianUNet
+
+    def measure(self, cine: Cine) -> Measurement:
+        """Measure on the frames that the model is sure of, or decline."""
+        return self.read(cine).result()
+
+    def read(
+        self, cine: Cine, *, frames: Sequence[int] | None = None, maps: bool = False, dropout: bool = True
+    ) -> Reading:
+        """Look at all frames, or at these ascending ones. `maps` keeps the heatmap and both uncertainty maps."""
+        indices = range(len(cine)) if frames is None else frames
+        viewport = cine.viewport(self.card.shape)
+        passes = self.card.profile.passes if dropout else 0
+
+        def look(turn: int) -> Evidence:
+            axes = tuple(axis for bit, axis in ((1, -1), (2, -2)) if turn & bit)
+            inputs = (np.flip(image, axes) for image in cine.render(viewport, indices))
+            seen = gather(self.network, self.card.profile, np.array(self.card.layout), inputs, passes=passes, maps=maps)
+            far_side = np.array(self.card.shape[::-1]) - 1
+            points = np.where([turn & 1, turn & 2], far_side - seen.points, seen.points)
+            return replace(seen, points=points, maps=np.flip(seen.maps, axes))
+
+        evidence, refusal = look(0), None
+        if turn := _turn(evidence):
+            evidence = look(turn)
+            if _turn(evidence):
+                refusal = "The picture is not this model's view, whichever way round it is turned."
+
+        # A blob in the padding round the picture is no landmark.
+        stored, box = viewport.to_stored(evidence.points), viewport.box
+        inside = ((stored >= (box.x0, box.y0)) & (stored <= (box.x1, box.y1))).all(-1)
+        evidence = replace(
+            evidence, points=np.where(inside[..., None], evidence.points, np.nan), clean=evidence.clean & inside
+        )
+        reading = Reading(cine, self.card, viewport, evidence.placed(indices, len(cine)), ORIENTATIONS[turn])
+        return replace(reading, refusal=self._wrong_mode(reading) or refusal)
+
+    def _wrong_mode(self, reading: Reading) -> str | None:
+        cine = reading.cine
+        if cine.strip:
+            return f"The screen is mostly a strip of {cine.strip}; this model measures on 2D pictures."
+        if self.card.knows_colour or cine.samples[0].ndim == 2:
+            return None
+        # Flow may show in part of the beat only, so the frames to be reported are looked at as well as the samples.
+        reported = sorted({length.frame for length in reading.result().measurements.values()})
+        frames = [*cine.samples, *cine.frames.stream(reported, colour=True)]
+        return COLOUR if any(colour_share(frame, cine.region) > COLOUR_SHARE for frame in frames) else None
+
+
+def shows_colour(cine: Cine) -> bool:
+    return any(colour_share(frame, cine.region) > COLOUR_SHARE for frame in cine.samples)
+
+
+def _turn(evidence: Evidence) -> int:
+    """An index into ORIENTATIONS. The frames that look most like the view have the most say."""
+    mirrored, upside_down = expit(evidence.verdicts[:, VIEW]) @ evidence.verdicts[:, [MIRRORED, UPSIDE_DOWN]] > 0
+    return int(mirrored) + 2 * int(upside_down)

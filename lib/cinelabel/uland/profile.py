@@ -1,0 +1,72 @@
+"""U-LanD's parameters: as printed, and as tuned for a CPU."""
+
+from cinelabel.encoder import MOBILENET
+from cinelabel.frozen import Frozen
+from cinelabel.tasks import EncoderName
+
+
+class Profile(Frozen):
+    encoder: EncoderName | None  # None: the paper's U-Net, from scratch
+    width: int  # filters of the U-Net's first layer, or of the pyramid
+    size: int
+    dropout: float
+    shared_map: bool  # one heatmap for all landmarks, instead of one each
+    radius: float  # delta: the target discs', in network pixels
+    training_samples: int  # M_A
+    passes: int  # M_E
+    coordinate_weight: float  # above 0, centres of gravity weigh by odds, and a loss trains them
+    verdicts: bool  # a head that judges the view, the phase and the orientation
+    least_blob: float  # as a share of a disc's area
+    rival_blob: float  # a blob counts only if it is at least this share of the largest one
+    z_limit: float | None  # xi, two-sided on the sums; None: one-sided bounds that keep a stated share
+    window_frames: int  # lambda
+    window_seconds: float | None  # lambda as a time, where the cine has a rate
+    batch: int
+    learning_rate: float
+    weight_decay: float
+    anneal: bool
+
+
+PAPER = Profile(
+    encoder=None,
+    width=32,
+    size=224,
+    dropout=0.2,
+    shared_map=True,
+    radius=7,
+    training_samples=100,
+    passes=30,
+    coordinate_weight=0,
+    verdicts=False,
+    least_blob=0.5,
+    rival_blob=0,
+    z_limit=1,
+    window_frames=5,
+    window_seconds=None,
+    batch=4,
+    learning_rate=1e-3,
+    weight_decay=0,
+    anneal=False,
+)
+FAST = Profile(
+    encoder=MOBILENET,
+    width=32,
+    size=192,
+    dropout=0.1,
+    shared_map=False,
+    radius=6,
+    training_samples=4,
+    passes=30,
+    coordinate_weight=0.25,
+    verdicts=True,
+    least_blob=0.25,
+    rival_blob=0.5,
+    z_limit=None,
+    window_frames=3,
+    window_seconds=0.1,
+    batch=12,
+    learning_rate=2e-3,
+    weight_decay=0.05,
+    anneal=True,
+)
+PROFILES = {"paper": PAPER, "fast": FAST}

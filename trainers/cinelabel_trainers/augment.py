@@ -1,0 +1,91 @@
+"""Make a batch look as if other scanners, settings and hands had made it. Images are `[B, 1, H, W]`, 0 to 1."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def uniform(count: int, low: float, high: float) -> Tensor:
+    return low + (high - low) * torch.rand(count)
+
+
+def sometimes(values: Tensor, chance: float, otherwise: float = 0.0) -> Tensor:
+    return torch.where(torch.rand(len(values)) < chance, values, otherwise)
+
+
+def draw_motion(count: int, *, degrees: float, zoom: float, shift: float) -> Tensor:
+    """Random maps `[B, 2, 3]` of the probe's tilt, the depth setting and the framing, in half-heights of the image."""
+    angle = uniform(count, -1, 1) * math.radians(degrees)
+    size = (uniform(count, -1, 1) * math.log(zoom)).exp()
+    stretch = uniform(count, 0.94, 1.06)
+    cos, sin = size * angle.cos(), size * angle.sin()
+    x, y = uniform(count, -2 * shift, 2 * shift), uniform(count, -2 * shift, 2 * shift)
+    return torch.stack([cos * stretch, -sin * stretch, x, sin / stretch, cos / stretch, y], 1).view(count, 2, 3)
+
+
+def move_images(images: Tensor, motion: Tensor) -> Tensor:
+    rows, columns = images.shape[-2:]
+    back = torch.linalg.inv(motion[:, :, :2])
+    extent = torch.tensor([columns / rows, 1.0])
+    theta = torch.cat([back * extent, -back @ motion[:, :, 2:]], 2) / extent[:, None]
+    return F.grid_sample(images, F.affine_grid(theta, list(images.shape), align_corners=False), align_corners=False)
+
+
+def move_points(points: Tensor, motion: Tensor, shape: tuple[int, int]) -> Tensor:
+    """Where `move_images` takes points `[B, L, 2]`. Those that leave the image become NaN."""
+    middle = (torch.tensor(shape[::-1]) - 1) / 2
+    moved = (points - middle) @ motion[:, :, :2].transpose(1, 2) + motion[:, None, :, 2] * shape[0] / 2
+    return torch.where((moved.abs() <= middle).all(-1, keepdim=True), moved + middle, torch.nan)
+
+
+def narrow(images: Tensor, points: Tensor) -> Tensor:
+    """A narrower or shallower sector, which still shows every landmark."""
+    count, _, rows, columns = images.shape
+    x, y = torch.arange(columns) - (columns - 1) / 2, torch.arange(rows)[:, None] + 1.0
+    across, down = (points[..., 0] - (columns - 1) / 2).abs().nan_to_num(0), points[..., 1].nan_to_num(0) + 1
+    slope = sometimes(uniform(count, 0.45, 0.85), 0.25, 1e3).maximum(((across + 0.06 * rows) / down).amax(1))
+    depth = sometimes(uniform(count, 0.75, 1) * rows, 0.25, 1e4).maximum(across.hypot(down).amax(1) + 0.1 * rows)
+    return images * ((x.abs() / y <= slope.view(-1, 1, 1, 1)) & (x.hypot(y) <= depth.view(-1, 1, 1, 1)))
+
+
+def retune(images: Tensor) -> Tensor:
+    """Another gain by depth and side, grey map, reject level, focus and speckle."""
+    count, _, rows, columns = images.shape
+
+    def each(values: Tensor) -> Tensor:
+        return values.view(count, 1, 1, 1)
+
+    def field(height: int, width: int) -> Tensor:
+        return F.interpolate(torch.randn(count, 1, height, width), (rows, columns), mode="bilinear")
+
+    blurred = F.interpolate(F.avg_pool2d(images, 2), (rows, columns), mode="bilinear")
+    images = images.lerp(blurred, each(sometimes(uniform(count, -0.7, 1), 0.5))).clamp(min=0)
+    images = images * (field(4, 3) * each(uniform(count, 0, 0.25))).exp()
+    images = images * (1 + field(rows // 2, columns // 3) * each(sometimes(uniform(count, 0, 0.2), 0.4)))
+    reject = each(sometimes(uniform(count, 0, 1), 0.3)) * images.mean((1, 2, 3), keepdim=True)
+    gamma = each(sometimes(uniform(count, -0.5, 0.9), 0.8).exp())
+    images = ((images - reject).clamp(min=0) * each(uniform(count, 0.8, 1.25))).clamp(0, 1) ** gamma
+    return images + each(sometimes(uniform(count, 0, 0.05), 0.2))
+
+
+def junk(image: Tensor) -> Tensor:
+    """Something that shows no view, made from a frame `[1, H, W]`: noise, M-mode, a jumble or a close-up."""
+    _, rows, columns = image.shape
+    kind = int(torch.randint(4, ()))
+    if kind == 0:
+        grain = int(torch.randint(1, 6, ()))
+        noise = F.interpolate(torch.rand(1, 1, rows // grain, columns // grain), (rows, columns), mode="bilinear")[0]
+        return noise * (image > 0) if torch.rand(()) < 0.5 else noise
+    if kind == 1:  # one line of the picture, swaying through time
+        line = image[0, :, int(columns * uniform(1, 0.35, 0.65))]
+        sway = (torch.linspace(0, float(uniform(1, 8, 30)), columns).sin() * uniform(1, 0.01, 0.08)) * rows
+        depth = torch.arange(rows)[:, None]
+        return line[(depth + sway * (depth * uniform(1, 3, 12) / rows).sin()).long().clamp(0, rows - 1)][None]
+    if kind == 2:
+        tiles = image.view(4, rows // 4, 4, columns // 4).transpose(1, 2).flatten(0, 1)[torch.randperm(16)]
+        return tiles.view(4, 4, rows // 4, columns // 4).transpose(1, 2).reshape(image.shape)
+    top, left = (int(side * uniform(1, 0.1, 0.65)) for side in (rows, columns))
+    patch = image[None, :, top : top + rows // 4, left : left + columns // 4]
+    return F.interpolate(patch, (rows, columns), mode="bilinear")[0]

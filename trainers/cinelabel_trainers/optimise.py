@@ -1,0 +1,71 @@
+"""The training loop that both methods share: a budget of time or steps, and a schedule that fits it."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from cinelabel.errors import InputError
+from cinelabel.tasks import Training
+
+Progress = Callable[[float], None]  # told the share of the work that is done
+WARM_UP = 0.05
+
+
+def quiet(share: float) -> None:
+    """Progress that nobody watches."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The clock starts when this is made, so reading the cines counts against the minutes too."""
+
+    training: Training
+    progress: Progress = quiet
+    started: float = field(default_factory=time.monotonic)
+
+    def stage(self, start: float, end: float) -> Iterable[float]:
+        """For the part of the budget between two shares: how far through that part each step is."""
+        steps = max(1, round((self.training.steps or 0) * (end - start)))
+        begun, total = time.monotonic(), 60 * self.training.minutes
+        seconds = max(self.started + end * total - begun, (end - start) * total / 2)  # slow reading takes at most half
+        step, done = 0, 0.0
+        while done < 1:
+            self.progress(start + done * (end - start))
+            yield done
+            step += 1
+            done = step / steps if self.training.steps else (time.monotonic() - begun) / seconds
+
+
+def optimise(
+    network: nn.Module,
+    loss: Callable[[], Tensor],
+    stage: Iterable[float],
+    *,
+    learning_rate: float,
+    weight_decay: float,
+    anneal: bool = True,
+) -> None:
+    """AdamW on fresh batches from `loss`. Annealing warms up, then falls on a cosine to zero as the stage ends."""
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    groups = [
+        {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": weight_decay},
+        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},
+    ]
+    optimiser = torch.optim.AdamW(groups, learning_rate, fused=True)
+    network.train()
+    try:
+        for done in stage:
+            factor = min(1, 0.1 + done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2 if anneal else 1
+            for group in optimiser.param_groups:
+                group["lr"] = learning_rate * factor
+            optimiser.zero_grad()
+            loss().backward()
+            nn.utils.clip_grad_norm_(weights, 5.0, foreach=True)
+            optimiser.step()
+    except torch.OutOfMemoryError as error:
+        raise InputError("The GPU has no memory left. Free some, or set CUDA_VISIBLE_DEVICES= to use the CPU.") from error
+    network.eval()

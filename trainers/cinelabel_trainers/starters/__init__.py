@@ -1,0 +1,1 @@
+"""The recipes of the two starter models. `python -m cinelabel_trainers.starters DATA` remakes them."""

@@ -1,0 +1,103 @@
+"""From landmark labels to a calibrated U-LanD model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from cinelabel.cards import settle
+from cinelabel.encoder import device
+from cinelabel.labels import LandmarkLabel, by_cine
+from cinelabel.tasks import LandmarkTask
+from cinelabel.uland import losses
+from cinelabel.uland.card import LandmarkCard
+from cinelabel.uland.model import LandmarkModel, shows_colour
+from cinelabel.uland.network import BayesianUNet, Pyramid
+from cinelabel.uland.profile import PROFILES, Profile
+from cinelabel_trainers.optimise import Budget, Progress, optimise, quiet
+from cinelabel_trainers.splits import Split, input_shape
+from cinelabel_trainers.uland_batches import Batch, Batches, Kind, examples_of
+from cinelabel_trainers.uland_calibration import calibrate
+
+SHAPE_SAMPLES = 40
+
+
+def train_landmarks(
+    name: str,
+    task: LandmarkTask,
+    labels: Sequence[LandmarkLabel],
+    *,
+    split: Split | None = None,
+    parent: LandmarkModel | None = None,
+    profile: Profile | None = None,
+    progress: Progress = quiet,
+) -> LandmarkModel:
+    """Train from the ImageNet encoder, or continue from `parent`, and calibrate on held-out patients."""
+    training = task.training
+    budget = Budget(training, progress)
+    torch.manual_seed(training.seed)
+    split = (split or Split()).extended(labels)
+    lessons = [label for label in labels if not split.holds_out(label)]
+    keys = [label for label in lessons if label.shows_something]
+    some = [label.open() for label in keys[:: 1 + len(keys) // SHAPE_SAMPLES]]
+
+    if parent:
+        profile, shape = parent.card.profile, parent.card.shape
+    else:
+        profile = profile or PROFILES[training.profile]
+        profile = profile.model_copy(update=training.model_dump(include={"encoder", "size"}, exclude_none=True))
+        shape = input_shape(some, profile.size) if profile.encoder else (profile.size, profile.size)
+    network = BayesianUNet(profile, len(task.landmarks), pretrained=not parent)
+    if parent:
+        network.load_state_dict(parent.network.state_dict())
+    if isinstance(network.body, Pyramid):
+        network.body.encoder.freeze_stem()
+    network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    examples = [one for cine, own in by_cine(lessons) for one in examples_of(cine, own, task.landmarks, shape)]
+    batches = Batches(examples, profile.batch, training.seed, verdicts=profile.verdicts)
+    optimise(
+        network,
+        lambda: batch_loss(network, profile, Batch(*(part.to(device()) for part in batches.draw()))),
+        budget.stage(0, 0.96),
+        learning_rate=profile.learning_rate / (2 if parent else 1),
+        weight_decay=profile.weight_decay,
+        anneal=profile.anneal,
+    )
+
+    places = np.ma.masked_invalid([example.points for example in batches.pools[Kind.KEY]])
+    card = LandmarkCard(
+        name=name,
+        digest=settle(network),
+        shape=shape,
+        data=split.describe(labels, parent.card.data if parent else None),
+        task=task,
+        profile=profile,
+        layout=places.mean(0).filled(0).tolist(),
+        knows_phase=Kind.FAR in batches.pools,
+        knows_colour=sum(map(shows_colour, some)) > len(some) / 4,
+    )
+    model = calibrate(LandmarkModel(card, network), [label for label in labels if split.holds_out(label)])
+    progress(1)
+    return model
+
+
+def batch_loss(network: BayesianUNet, profile: Profile, batch: Batch) -> Tensor:
+    """Soft Dice plus weighted BCE through the Monte-Carlo integral, and what the profile adds to them."""
+    mean, sigma, verdicts, _ = network(batch.images)
+    mean, sigma, points = mean[batch.located], sigma[batch.located], batch.points[batch.located]
+    centres = losses.cell_centres(mean, network.stride)
+    target = losses.discs(points, centres, profile.radius, network.stride)
+    if profile.shared_map:
+        target = target.amax(1, keepdim=True)
+    heat = losses.integrate(mean, sigma, torch.randn(profile.training_samples, *mean.shape, device=mean.device))
+    loss = losses.soft_dice(heat, target) + losses.weighted_bce(heat, target)
+    if profile.coordinate_weight:
+        loss = loss + profile.coordinate_weight * losses.coordinate_error(losses.odds_centre(mean, centres), points)
+    if profile.verdicts:
+        known = batch.verdicts.isfinite()
+        wrong = F.binary_cross_entropy_with_logits(verdicts[known], batch.verdicts[known], reduction="sum")
+        loss = loss + wrong / len(verdicts)
+    return loss
