@@ -66,6 +66,7 @@ class ClipLabel(_Label):
 
     view: str | None = None
     span: tuple[int, int] | None = None
+    query: Path | None = None  # a still to evaluate with, instead of the view's name
 
     @property
     def shows_something(self) -> bool:

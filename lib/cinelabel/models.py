@@ -1,22 +1,66 @@
 """Opening and saving models of either method."""
 
 import json
+import os
 from pathlib import Path
+from typing import Annotated
 
 import torch
-from pydantic import ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from cinelabel import cards
 from cinelabel.encoder import device
 from cinelabel.errors import InputError
 from cinelabel.frozen import explain
+from cinelabel.stanloc.card import ViewCard
+from cinelabel.stanloc.model import ViewModel
+from cinelabel.stanloc.network import StanLoc
 from cinelabel.uland.card import LandmarkCard
 from cinelabel.uland.model import LandmarkModel
 from cinelabel.uland.network import BayesianUNet
 
+Model = LandmarkModel | ViewModel
+STARTERS = Path(__file__).parent / "starters"
+_CARD: TypeAdapter[LandmarkCard | ViewCard] = TypeAdapter(
+    Annotated[LandmarkCard | ViewCard, Field(discriminator="method")]
+)
 
-def load_model(folder):
-    card = LandmarkCard.model_validate_json((Path(folder) / cards.CARD).read_bytes())
-    network = BayesianUNet(card.profile, len(card.task.landmarks))
-    cards.load_weights(Path(folder), card, network)
-    return LandmarkModel(card, network.eval().to(memory_format=torch.channels_last))
+
+def model_folder(name: str | os.PathLike[str], base: Path = Path()) -> Path:
+    """A path, relative to `base`, or `starter:NAME`."""
+    text = os.fspath(name)
+    return STARTERS / text.removeprefix("starter:") if text.startswith("starter:") else base / text
+
+
+def read_card(folder: Path) -> LandmarkCard | ViewCard:
+    path = folder / cards.CARD
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{folder} is not a model folder: its {cards.CARD} cannot be read.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: it is not JSON.") from error
+    if isinstance(content, dict) and content.get("format", 1) != 1:
+        raise InputError(f"{path} has format {content['format']}, which needs a newer cinelabel.")
+    try:
+        return _CARD.validate_python(content)
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged: {explain(error)}.") from error
+
+
+def load_model(name: str | os.PathLike[str]) -> Model:
+    """Open a model folder, or `starter:mitral_annulus` or `starter:find_view`. It runs on the GPU if there is one."""
+    folder = model_folder(name)
+    card = read_card(folder)
+    model: Model
+    if isinstance(card, LandmarkCard):
+        model = LandmarkModel(card, BayesianUNet(card.profile, len(card.task.landmarks)))
+    else:
+        model = ViewModel(card, StanLoc(card.profile, len(card.views), len(card.bank)))
+    cards.load_weights(folder, card, model.network)
+    model.network.eval().to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return model
+
+
+def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
+    cards.save(Path(folder), model.card, model.network)

@@ -170,6 +170,7 @@ def _clip(row: _Row, table: Path) -> ClipLabel:
         **_common(row, table),
         view=view,
         span=None if start is None or end is None else (start, end),
+        query=table.parent / query.replace("\\", "/") if (query := row.text("query")) else None,
     )
 
 

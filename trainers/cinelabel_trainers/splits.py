@@ -59,6 +59,12 @@ class Split:
         )
 
 
+def some_cines(labels: Sequence[Label]) -> list[Cine]:
+    """A sample of the cines that show something, enough to tell what they are usually like."""
+    useful = [label for label in labels if label.shows_something]
+    return [label.open() for label in useful[:: 1 + len(useful) // 40]]
+
+
 def input_shape(cines: Sequence[Cine], size: int) -> tuple[int, int]:
     """About `size` squared pixels in the cines' usual proportions, and no more pixels than they have."""
     width = float(np.median([cine.region.width for cine in cines]))

@@ -17,11 +17,9 @@ from cinelabel.uland.model import LandmarkModel, shows_colour
 from cinelabel.uland.network import BayesianUNet, Pyramid
 from cinelabel.uland.profile import PROFILES, Profile
 from cinelabel_trainers.optimise import Budget, Progress, optimise, quiet
-from cinelabel_trainers.splits import Split, input_shape
+from cinelabel_trainers.splits import Split, input_shape, some_cines
 from cinelabel_trainers.uland_batches import Batch, Batches, Kind, examples_of
 from cinelabel_trainers.uland_calibration import calibrate
-
-SHAPE_SAMPLES = 40
 
 
 def train_landmarks(
@@ -40,8 +38,7 @@ def train_landmarks(
     torch.manual_seed(training.seed)
     split = (split or Split()).extended(labels)
     lessons = [label for label in labels if not split.holds_out(label)]
-    keys = [label for label in lessons if label.shows_something]
-    some = [label.open() for label in keys[:: 1 + len(keys) // SHAPE_SAMPLES]]
+    some = some_cines(lessons)
 
     if parent:
         profile, shape = parent.card.profile, parent.card.shape

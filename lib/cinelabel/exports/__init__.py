@@ -1,0 +1,1 @@
+"""Files that other programs open: DICOM, NRRD and MP4."""

@@ -1,0 +1,75 @@
+"""A cine, or a clip of one, as a new ultrasound DICOM instance."""
+
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, dcmread, uid
+from pydicom.tag import Tag
+from pydicom.valuerep import format_number_as_ds
+
+from cinelabel.cine.cine import Cine
+from cinelabel.cine.dicom import CENTIMETRES, TWO_D
+from cinelabel.cine.scale import Region
+
+# What describes the old pixel encoding, or counts the old frames.
+OUTDATED = ("Palette", "ExtendedOffsetTable", "Window", "Trim", "RWaveTimeVector", "FrameTime", "IconImage",
+            "RepresentativeFrameNumber", "FrameNumbersOfInterest", "FrameOfInterest", "EffectiveDuration",
+            "PlanarConfiguration", "StereoPairsPresent", "FrameIncrementPointer")  # fmt: skip
+REQUIRED_EMPTY = ("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID",
+                  "AccessionNumber", "ReferringPhysicianName", "SeriesNumber", "Manufacturer")  # fmt: skip
+
+
+def write_dicom(cine: Cine, path: Path, frames: range | None = None, description: str = "cinelabel clip") -> None:
+    """Uncompressed, so nothing is lost twice. From DICOM it keeps the patient, study and regions: it is not anonymised."""
+    frames = range(len(cine)) if frames is None else frames
+    record = _derived(cine.path) if cine.dicom and cine.path else _new(cine)
+    record.file_meta = FileMetaDataset()
+    record.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    record.SOPClassUID = uid.UltrasoundMultiFrameImageStorage
+    record.SeriesInstanceUID = uid.generate_uid()
+    record.SeriesDescription = description
+    record.InstanceNumber = 1
+    pixels = np.stack(list(cine.frames.stream(frames, colour=True)))
+    record.set_pixel_data(pixels, "RGB" if pixels.ndim == 4 else "MONOCHROME2", 8)  # and a new instance UID
+    record.NumberOfFrames = len(pixels)
+    record.FrameIncrementPointer = Tag("FrameTime")
+    record.FrameTime = format_number_as_ds(1000 / cine.fps if cine.fps else 0.0)
+    record.save_as(path, enforce_file_format=True)
+
+
+def _derived(path: Path) -> Dataset:
+    source = dcmread(path, stop_before_pixels=True, force=True)
+    record = Dataset()
+    for tag in source.keys():  # noqa: SIM118 - iterating over elements would parse the private ones, which can be broken
+        if not tag.is_private and not any(word in source[tag].keyword for word in OUTDATED):
+            record.add(source[tag])
+    reference = Dataset()
+    reference.ReferencedSOPClassUID = source.get("SOPClassUID")
+    reference.ReferencedSOPInstanceUID = source.get("SOPInstanceUID")
+    record.SourceImageSequence = [reference]
+    record.ImageType = ["DERIVED", "PRIMARY"]
+    return record
+
+
+def _new(cine: Cine) -> Dataset:
+    record = Dataset()
+    for keyword in REQUIRED_EMPTY:
+        setattr(record, keyword, None)
+    record.Modality = "US"
+    record.ImageType = ["DERIVED", "SECONDARY"]
+    record.StudyInstanceUID = uid.generate_uid()
+    if cine.scale.regions:
+        record.SequenceOfUltrasoundRegions = [_region(region) for region in cine.scale.regions]
+    elif cine.pixel_aspect != 1:
+        record.PixelAspectRatio = [round(1000 * cine.pixel_aspect), 1000]
+    return record
+
+
+def _region(region: Region) -> Dataset:
+    item = Dataset()
+    item.RegionSpatialFormat, item.RegionDataType, item.RegionFlags = TWO_D, 1, 0
+    item.RegionLocationMinX0, item.RegionLocationMinY0 = region.box.x0, region.box.y0
+    item.RegionLocationMaxX1, item.RegionLocationMaxY1 = region.box.x1, region.box.y1
+    item.PhysicalUnitsXDirection = item.PhysicalUnitsYDirection = CENTIMETRES
+    item.PhysicalDeltaX, item.PhysicalDeltaY = (mm / 10 for mm in region.mm_per_px)
+    return item

@@ -1,0 +1,1 @@
+"""Synthetic ultrasound with exact truth, for the demo, the tests and the benchmarks."""

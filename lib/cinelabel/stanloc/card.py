@@ -1,0 +1,17 @@
+"""The card of a STAN-LOC model."""
+
+from typing import Literal
+
+from cinelabel.cards import Card
+from cinelabel.stanloc.profile import Profile
+from cinelabel.tasks import ViewTask
+
+
+class ViewCard(Card):
+    method: Literal["stanloc"] = "stanloc"
+    task: ViewTask
+    profile: Profile
+    views: tuple[str, ...]
+    bank: tuple[int, ...]  # each example's view, by index
+    least_score: float = 0.5  # a view with no clip this good is absent
+    most_strangeness: float = 1e9  # a query stranger than this is of no trained view

@@ -1,0 +1,175 @@
+"""A trained STAN-LOC model, and the way from a sweep and a query to clips."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from cachetools import LRUCache
+from scipy.special import expit, log_softmax
+from torch import Tensor
+
+from cinelabel.arrays import Floats, Pixels
+from cinelabel.cine.cine import Cine
+from cinelabel.cine.geometry import Box, Viewport
+from cinelabel.cine.read import find_cines, read_cine
+from cinelabel.encoder import as_batch
+from cinelabel.errors import InputError
+from cinelabel.results import Clip, Curves, Location, source
+from cinelabel.stanloc import decision
+from cinelabel.stanloc.card import ViewCard
+from cinelabel.stanloc.network import END, INSIDE, START, Features, StanLoc
+from cinelabel.stanloc.selection import select
+
+CACHED_FRAMES = 40_000  # about 300 MB
+NO_VIEW = 0.97  # a query that the classifier puts in no view this surely is untrained
+LEAST_LIKENESS = 0.3
+UNTRAINED = "The query is unlike the views that this model was trained on, so frames were matched by their looks alone."
+
+
+@dataclass(frozen=True, eq=False)
+class ViewModel:
+    card: ViewCard
+    network: StanLoc
+    added: Mapping[str, Features] = field(default_factory=dict)  # the user's own stills, by view
+    _cache: LRUCache[object, Features] = field(
+        default_factory=lambda: LRUCache(CACHED_FRAMES, lambda features: len(features.tokens)), init=False, repr=False
+    )
+    _lock: threading.Lock = field(default_factory=threading.Lock, init=False, repr=False)
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        """The names that can be asked for."""
+        return tuple(dict.fromkeys([*self.card.views, *self.added]))
+
+    def with_bank(self, folder: Path) -> "ViewModel":
+        """The same model with more examples: the stills in each subfolder, whose name is their view."""
+        added = {}
+        for view in sorted(folder.iterdir()) if folder.is_dir() else ():
+            if stills := [_bank_still(path) for path in find_cines(view)]:
+                images = (next(still.render(still.viewport(self.card.shape), [len(still) // 2])) for still in stills)
+                added[self._known(view.name) or view.name] = self.encode(images)
+        if not added:
+            raise InputError(f"{folder} has no examples: it needs a subfolder of stills for each view.")
+        return replace(self, added=added)
+
+    @torch.inference_mode()
+    def locate(
+        self, cine: Cine, *, view: str | None = None, query: Cine | None = None, query_frame: int | None = None
+    ) -> Location:
+        """Find a view, given either its name or a picture of it: a still, or `query_frame` of any cine."""
+        if query is not None and view is None:
+            return self._by_example(cine, query, query_frame)
+        if view is None or query is not None:
+            raise InputError("Give either the name of a view or a query picture.")
+        name = self._known(view)
+        if name is None:
+            raise InputError(f"There is no view '{view}'. This model knows {', '.join(self.views)}.")
+        if name not in self.card.views:
+            return self._by_looks(cine, self.added[name].pattern, name)
+        return self._answer(cine, *self.search(self.features(cine).tokens, name), view=name)
+
+    @torch.inference_mode()
+    def search(self, tokens: Tensor, view: str, example: Tensor | None = None) -> tuple[list[Clip], Curves]:
+        """Every candidate clip of a trained view, however faint. `example` holds the tokens of the user's picture."""
+        network, profile, index = self.network, self.card.profile, self.card.views.index(view)
+        # Only this view's examples are offered, so selection cannot turn the query into another view.
+        bank = network.bank[torch.tensor(self.card.bank) == index]
+        bank = torch.cat([bank, self.added[view].tokens]) if view in self.added else bank
+        confidence = network.frames.classify(tokens)[:, index + 1]
+        chosen = select(tokens, confidence, bank, profile.distance, profile.selected)
+        if example is None:
+            query, belief = (chosen if len(chosen) else bank[:1]).mean(0), torch.eye(len(self.card.views))[index]
+        else:
+            query, belief = torch.cat([chosen, example[None]]).mean(0), network.frames.belief(example)
+        logits = network.scan(tokens, query, (belief / belief.max()).to(tokens)).cpu().double().numpy()
+
+        log_start, log_end = log_softmax(logits[:, START]), log_softmax(logits[:, END])
+        if profile.scores_frames:
+            score = expit(logits[:, INSIDE])
+            return decision.candidates(score, log_start, log_end), _curves(score, log_start, log_end)
+        between = np.exp(log_start).cumsum() * np.exp(log_end)[::-1].cumsum()[::-1]
+        return [decision.one_clip(log_start, log_end)], _curves(between, log_start, log_end)
+
+    def features(self, cine: Cine) -> Features:
+        """Nearly all of the work, so it is kept for as long as the file is unchanged."""
+        stat = cine.path.stat() if cine.path else None
+        key = (cine.path, stat.st_ino, stat.st_size, stat.st_ctime_ns) if stat else cine
+        with self._lock:
+            features = self._cache.get(key)
+        if features is None:
+            features = self.encode(cine.render(cine.viewport(self.card.shape), range(len(cine))))
+            if len(cine) <= CACHED_FRAMES:
+                with self._lock:
+                    self._cache[key] = features
+        return features
+
+    @torch.inference_mode()
+    def encode(self, images: Iterable[Pixels]) -> Features:
+        stream, parts = iter(images), []
+        while chunk := list(islice(stream, 16)):
+            parts.append(self.network.frames(as_batch(np.stack(chunk), self.network.bank.device)))
+        return Features(*(torch.cat(each) for each in zip(*parts, strict=True)))
+
+    def _known(self, view: str) -> str | None:
+        return next((name for name in self.views if name.casefold() == view.strip().casefold()), None)
+
+    def _by_example(self, cine: Cine, query: Cine, frame: int | None) -> Location:
+        if frame is None and len(query) > 1:
+            raise InputError(f"The query has {len(query)} frames: say which of them shows the view.")
+        frame = frame or 0
+        if not 0 <= frame < len(query):
+            raise InputError(f"The query has no frame {frame}: its frames are 0 to {len(query) - 1}.")
+        example = self.encode(query.render(query.viewport(self.card.shape), [frame]))
+        chances = self.network.frames.classify(example.tokens[0]).exp()
+        if chances[0] < NO_VIEW and self.network.strangeness(example.texture[0]) <= self.card.most_strangeness:
+            view = self.card.views[int(chances[1:].argmax())]
+            return self._answer(cine, *self.search(self.features(cine).tokens, view, example.tokens[0]), view=view)
+        # Looks depend on framing, and a picture from the sweep's own screen is best framed as the sweep is.
+        reframed = self.encode(query.render(_framed_like(query, cine, self.card.shape), [frame]))
+        return self._by_looks(cine, torch.cat([example.pattern, reframed.pattern]), None)
+
+    def _by_looks(self, cine: Cine, patterns: Tensor, view: str | None) -> Location:
+        each = self.network.likeness(self.features(cine).pattern, patterns)
+        likeness = each[:, each.amax(0).argmax()].cpu().double().numpy()
+        score = decision.likeness_scores(likeness) * (likeness.max() >= LEAST_LIKENESS)
+        bounds = decision.edges(score)
+        clips = [clip for clip in decision.candidates(score, *bounds) if clip.score >= 0.5]
+        return self._answer(cine, clips, _curves(score, *bounds), view=view, untrained=True)
+
+    def _answer(
+        self, cine: Cine, clips: list[Clip], curves: Curves, *, view: str | None, untrained: bool = False
+    ) -> Location:
+        found = [clip for clip in clips if untrained or clip.score >= self.card.least_score]
+        absent = f"No part of the sweep shows {view}." if view else "No part of the sweep looks like the query."
+        return Location(
+            **source(cine, self.card),
+            status="found" if found else "absent",
+            reason=" ".join([absent] * (not found) + [UNTRAINED] * untrained) or None,
+            clips=tuple(found),
+            view=view,
+            untrained=untrained,
+            evidence=curves,
+        )
+
+
+def _bank_still(path: Path) -> Cine:
+    try:
+        return read_cine(path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _curves(score: Floats, log_start: Floats, log_end: Floats) -> Curves:
+    start, end = (np.exp(each).round(7).tolist() for each in (log_start, log_end))
+    return Curves(score=score.round(4).tolist(), start=start, end=end)
+
+
+def _framed_like(query: Cine, sweep: Cine, shape: tuple[int, int]) -> Viewport:
+    like = sweep.viewport(shape)
+    x, y = query.columns / sweep.columns, query.rows / sweep.rows
+    box = like.box
+    return replace(like, box=Box(int(box.x0 * x), int(box.y0 * y), int((box.x1 + 0.5) * x), int((box.y1 + 0.5) * y)))

@@ -1,0 +1,159 @@
+"""STAN-LOC's network: one encoder for sweep and query, then the spatio-temporal fusion transformer."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cinelabel.encoder import Encoder
+from cinelabel.stanloc.profile import Profile
+
+START, END, INSIDE = range(3)  # the head's outputs, in order
+WINDOW, OVERLAP = 192, 32  # frames. Attention never spans more, so time and memory grow linearly
+PATTERN_GRID = 4
+
+
+class Features(NamedTuple):
+    """What is kept of each frame. Any number of queries can be answered from it."""
+
+    tokens: Tensor  # [T, grid * grid, channels]
+    pattern: Tensor  # [T, D] early features by place: what the frame looks like, whatever its view
+    texture: Tensor  # [T, E] features averaged over the frame: what kind of picture it is
+
+
+class FrameEncoder(nn.Module):
+    """The shared encoder, and the per-frame view classifier that query selection needs. Class 0 is "no view"."""
+
+    def __init__(self, profile: Profile, views: int, *, pretrained: bool) -> None:
+        super().__init__()
+        self.grid = profile.grid
+        self.encoder = Encoder(profile.encoder, pretrained=pretrained)
+        self.embed = nn.Sequential(
+            nn.Conv2d(self.encoder.channels[-1], profile.channels, 1, bias=False),
+            nn.BatchNorm2d(profile.channels),
+            nn.ReLU(inplace=True),
+        )
+        self.classifier = nn.Linear(profile.channels, views + 1)
+
+    def forward(self, images: Tensor) -> Features:
+        _, early, middle, deep = self.encoder(images)
+        tokens = F.adaptive_avg_pool2d(self.embed(deep), self.grid).flatten(2).transpose(1, 2)
+        pattern = F.adaptive_avg_pool2d(early.detach(), PATTERN_GRID)
+        return Features(tokens, pattern.flatten(1), torch.cat([pattern.mean((2, 3)), middle.mean((2, 3))], 1)[:, :256])
+
+    def classify(self, tokens: Tensor) -> Tensor:
+        """Log-probabilities of the classes."""
+        return F.log_softmax(self.classifier(tokens.mean(-2)), -1)
+
+    def belief(self, tokens: Tensor) -> Tensor:
+        """Which view a query shows, given that it shows one."""
+        return self.classify(tokens)[..., 1:].softmax(-1)
+
+    def agreement(self, tokens: Tensor, belief: Tensor) -> Tensor:
+        """The classifier's log-odds `[B, T]` that each frame shows the query's view."""
+        same = (self.classify(tokens)[..., 1:].exp() * belief[:, None]).sum(-1)
+        return torch.logit(same, 1e-3)
+
+
+class Attention(nn.Module):
+    """FFN(softmax(Q K^T / sqrt(d)) V), as in Eqs. 1 and 2, with a transformer's usual residuals and norms."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        self.norm = nn.LayerNorm(width)
+        self.ffn = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width))
+
+    def attend(self, asking: Tensor, asked: Tensor) -> Tensor:
+        q, k, v = (
+            part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            for part in (self.query(asking), self.key(asked), self.value(asked))
+        )
+        return F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+
+    def forward(self, x: Tensor, asked: Tensor | None = None) -> Tensor:
+        asking = self.norm(x)
+        x = x + self.out(self.attend(asking, asking if asked is None else self.norm(asked)))
+        result: Tensor = x + self.ffn(x)
+        return result
+
+
+def sinusoids(length: int, width: int) -> Tensor:
+    angles = torch.arange(length)[:, None] * torch.exp(-math.log(10_000) * torch.arange(0, width, 2) / width)
+    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
+
+
+class Head(nn.Module):
+    def __init__(self, profile: Profile) -> None:
+        super().__init__()
+        width = profile.width
+        self.project = nn.Sequential(nn.LayerNorm(profile.channels), nn.Linear(profile.channels, width))
+        self.spatial = nn.ModuleList(Attention(width, profile.heads) for _ in range(profile.spatial_layers))
+        self.hints = nn.Linear(3, width) if profile.scores_frames else None
+        self.convolutions = nn.ModuleList(
+            nn.Conv1d(width, width, 3, padding=2**n, dilation=2**n) for n in range(profile.convolutions)
+        )
+        self.temporal = nn.ModuleList(Attention(width, profile.heads) for _ in range(profile.temporal_layers))
+        self.predict = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 3))
+        # With the classifier's hints the head needs little else, and given more it learns its sweeps by heart.
+        self.fused_dropout = 0.5 if profile.scores_frames else 0.1
+
+    def forward(self, sweep: Tensor, query: Tensor, agreement: Tensor) -> Tensor:
+        """Logits `[B, T, 3]` from projected tokens of the sweep `[B, T, N, W]` and of the query `[B, N, W]`."""
+        x = sweep.flatten(1, 2)
+        for layer in self.spatial:
+            x = layer(x, query)
+        x = F.dropout(x.unflatten(1, sweep.shape[1:3]).mean(2), self.fused_dropout, self.training)
+        if self.hints:
+            peak = F.max_pool1d(agreement[:, None], 2 * OVERLAP + 1, 1, OVERLAP)[:, 0]
+            x = 0.25 * x + self.hints(torch.stack([agreement / 2, (agreement - peak) / 2, agreement.sigmoid()], -1))
+        for convolution in self.convolutions:
+            x = x + F.gelu(convolution(x.transpose(1, 2))).transpose(1, 2)
+        if self.temporal:
+            x = x + sinusoids(x.shape[1], x.shape[2]).to(x) * (0.1 if self.convolutions else 1)
+        for layer in self.temporal:
+            x = layer(x)
+        logits: Tensor = self.predict(x)
+        return logits + F.pad(agreement[..., None] / 2, (INSIDE, 0)) if self.hints else logits
+
+
+class StanLoc(nn.Module):
+    bank: Tensor  # the tokens of example frames; the card says which view each shows
+    pattern_mean: Tensor
+    pattern_spread: Tensor
+    texture_mean: Tensor
+    texture_whitener: Tensor
+
+    def __init__(self, profile: Profile, views: int, examples: int, *, pretrained: bool = False) -> None:
+        super().__init__()
+        self.frames = FrameEncoder(profile, views, pretrained=pretrained)
+        self.head = Head(profile)
+        _, early, middle, _ = self.frames.encoder.channels
+        pattern, texture = early * PATTERN_GRID**2, min(256, early + middle)
+        self.register_buffer("bank", torch.zeros(examples, profile.grid**2, profile.channels))
+        self.register_buffer("pattern_mean", torch.zeros(pattern))
+        self.register_buffer("pattern_spread", torch.ones(pattern))
+        self.register_buffer("texture_mean", torch.zeros(texture))
+        self.register_buffer("texture_whitener", torch.eye(texture))
+
+    def scan(self, tokens: Tensor, query: Tensor, belief: Tensor) -> Tensor:
+        """Logits `[T, 3]` for one sweep of any length, in overlapping windows."""
+        asked, parts, step = self.head.project(query)[None], [], WINDOW - 2 * OVERLAP
+        for start in range(0, len(tokens), step):
+            first = max(0, start - OVERLAP)
+            window = tokens[None, first : start + step + OVERLAP]
+            logits = self.head(self.head.project(window), asked, self.frames.agreement(window, belief[None]))
+            parts.append(logits[0, start - first :][:step])
+        return torch.cat(parts)
+
+    def strangeness(self, texture: Tensor) -> Tensor:
+        """Mahalanobis distance from the pictures that the model was trained on, per dimension."""
+        return ((texture - self.texture_mean) @ self.texture_whitener).square().mean(-1).sqrt()
+
+    def likeness(self, patterns: Tensor, queries: Tensor) -> Tensor:
+        """Cosine similarity `[T, Q]` of frames' looks."""
+        a, b = (F.normalize((x - self.pattern_mean) / self.pattern_spread, dim=-1) for x in (patterns, queries))
+        return a @ b.T

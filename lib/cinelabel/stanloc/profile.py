@@ -1,0 +1,82 @@
+"""STAN-LOC's parameters: as printed (TubeDETR's where the paper is silent), and as tuned for a CPU."""
+
+from typing import Literal
+
+from cinelabel.encoder import MOBILENET
+from cinelabel.frozen import Frozen
+from cinelabel.tasks import EncoderName
+
+DistanceName = Literal["euclidean", "cosine", "kl"]
+
+
+class Profile(Frozen):
+    encoder: EncoderName
+    size: int
+    square: bool  # the input is size x size whatever the cines' shape
+    grid: int  # tokens per side of a frame
+    channels: int  # of a token
+    width: int  # of the transformers
+    heads: int
+    spatial_layers: int
+    temporal_layers: int
+    convolutions: int  # dilated temporal convolutions ahead of the attention
+    scores_frames: bool  # a third output, "this frame shows the view": it allows absent views and several clips
+    boundary_loss: Literal["kl(p,t)", "kl(t,p)", "focal"]
+    sigma: float
+    positive_weight: float  # w_p
+    negative_weight: float  # w_n
+    temperature: float
+    distance: DistanceName
+    selected: int  # M; 0 turns query selection off
+    mirror: bool  # a view is still itself in a mirror, as fetal views are
+    degrees: float  # of rotation in training
+    learning_rate: float  # of the head
+
+
+PAPER = Profile(
+    encoder="resnet101.a1h_in1k",
+    size=224,
+    square=True,
+    grid=7,
+    channels=256,
+    width=256,
+    heads=8,
+    spatial_layers=1,
+    temporal_layers=6,
+    convolutions=0,
+    scores_frames=False,
+    boundary_loss="kl(p,t)",
+    sigma=1,
+    positive_weight=1,
+    negative_weight=1,
+    temperature=0.2,
+    distance="kl",
+    selected=5,
+    mirror=False,
+    degrees=10,
+    learning_rate=2e-4,
+)
+FAST = Profile(
+    encoder=MOBILENET,
+    size=160,
+    square=False,
+    grid=2,
+    channels=192,
+    width=32,
+    heads=2,
+    spatial_layers=1,
+    temporal_layers=1,
+    convolutions=4,
+    scores_frames=True,
+    boundary_loss="kl(t,p)",
+    sigma=1,
+    positive_weight=0.02,
+    negative_weight=0.02,
+    temperature=0.2,
+    distance="kl",
+    selected=5,
+    mirror=False,
+    degrees=12,
+    learning_rate=3e-3,
+)
+PROFILES = {"paper": PAPER, "fast": FAST}

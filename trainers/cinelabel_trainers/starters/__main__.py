@@ -1,0 +1,28 @@
+"""Remake the starter models in place."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import Progress
+
+from cinelabel.models import STARTERS, save_model
+from cinelabel_trainers.starters import fetal, mitral
+
+RECIPES = {"mitral_annulus": mitral.train, "find_view": fetal.train}
+
+
+def main(
+    data: Annotated[Path, typer.Argument(help="The folder that holds camus/ and fetal_planes/.")],
+    only: Annotated[str | None, typer.Option(help="Remake just this starter.")] = None,
+) -> None:
+    for name in [only] if only else RECIPES:
+        with tempfile.TemporaryDirectory() as scratch, Progress() as bar:
+            row = bar.add_task(name, total=1)
+            model = RECIPES[name](data, Path(scratch), lambda done, row=row: bar.update(row, completed=done))  # type: ignore[misc]
+        save_model(model, STARTERS / name)
+        typer.echo(f"{model.card.version}: {model.card.metrics}")
+
+
+typer.run(main)

@@ -1,0 +1,88 @@
+"""Sweeps composed from fetal stills, for want of real ones with start and end labels.
+
+Each view's clip is made of several patients' stills, and the same cuts, fades and drift occur inside a clip as at its
+ends. Only what the frames show gives a boundary away.
+"""
+
+import csv
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+from scipy import ndimage
+
+from cinelabel.arrays import Pixels, runs
+from cinelabel.cine.cine import Cine
+from cinelabel.exports.dicom import write_dicom
+from cinelabel.labels import ClipLabel
+
+BRAIN = ("trans_thalamic", "trans_cerebellum", "trans_ventricular")
+BODY = ("abdomen", "femur", "thorax")
+VIEWS = (*BODY, *BRAIN)
+WIDTH, HEIGHT = 224, 160
+
+
+@dataclass(frozen=True)
+class Still:
+    path: Path
+    patient: str
+    view: str
+
+
+def read_stills(data: Path, split: str) -> list[Still]:
+    folder = data / "fetal_planes"
+    with (folder / "views.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["split"] == split]
+    return [Still(folder / row["file"], row["patient"], row["view"]) for row in rows]
+
+
+def compose(stills: Sequence[Still], count: int, folder: Path, seed: int) -> list[ClipLabel]:
+    """Write sweeps in which two brain planes are neighbours. Each label's query is a still of another patient."""
+    random = np.random.default_rng(seed)
+    pools = {view: [still for still in stills if still.view == view] for view in (*VIEWS, "other")}
+    decks = {view: _deal(pool, random) for view, pool in pools.items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    labels = []
+    for number in range(count):
+        blocks = [list(random.permutation(BRAIN)[:2]), *([view] for view in random.permutation(BODY)[:2])]
+        blocks += [["other"]] if pools["other"] and random.random() < 0.3 else []
+        order = [view for index in random.permutation(len(blocks)) for view in blocks[index]]
+        shown = [next(decks[view]) for view in order for _ in range(random.integers(2, 5))]
+        frames, owners = _film(shown, random)
+        write_dicom(Cine.from_array(frames, 30.0), path := folder / f"composed_{number:03}.dcm", description="Composed")
+        patients = {still.patient for still in shown}
+        for view in VIEWS:
+            spans = runs(np.array([shown[owner].view == view for owner in owners]))
+            strangers = [still.path for still in pools[view] if still.patient not in patients]
+            query = strangers[random.integers(len(strangers))] if strangers else None
+            labels.append(ClipLabel(path=path, patient=str(path), view=view, span=spans[0] if spans else None, query=query))
+    return labels
+
+
+def _deal(pool: Sequence[Still], random: np.random.Generator) -> Iterator[Still]:
+    """Every still once before any comes again."""
+    while True:
+        yield from (pool[index] for index in random.permutation(len(pool)))
+
+
+def _film(stills: Sequence[Still], random: np.random.Generator) -> tuple[Pixels, list[int]]:
+    """The frames, and which still has the larger part in each."""
+    owners = [index for index in range(len(stills)) for _ in range(random.integers(2, 7))]
+    pictures = [_fitted(still.path) for still in stills]
+    drift = ndimage.gaussian_filter1d(random.normal(0, 12, (len(owners), 3)), 4, axis=0)
+    fades = random.random(len(stills)) < 0.6  # into each still
+    frames = []
+    for frame, (owner, (angle, x, y)) in enumerate(zip(owners, drift, strict=True)):
+        picture = pictures[owner]
+        for neighbour in (owners[max(0, frame - 1)], owners[min(len(owners) - 1, frame + 1)]):
+            if neighbour != owner and fades[max(neighbour, owner)]:
+                picture = Image.blend(picture, pictures[neighbour], 0.3)
+        frames.append(np.asarray(picture.rotate(angle, Image.Resampling.BILINEAR, translate=(x, y))))
+    return np.stack(frames), owners
+
+
+def _fitted(path: Path) -> Image.Image:
+    with Image.open(path) as still:
+        return ImageOps.pad(still.convert("L"), (WIDTH, HEIGHT))
