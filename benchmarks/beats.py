@@ -6,6 +6,7 @@ import numpy as np
 import typer
 from PIL import Image, ImageDraw
 
+from cinelabel.api import measure
 from cinelabel.cine.cine import Cine
 from cinelabel.models import save_model
 from cinelabel.phantoms.beat import LANDMARKS, beat_phantom
@@ -19,7 +20,12 @@ from common import SCRATCH, landmark_labels, report
 
 
 def main(
-    minutes: float = 3, profile: str = "fast", calipers: bool = False, cines: int = 60, first_test_seed: int = 2000, keep: str = ""
+    minutes: float = 3,
+    profile: str = "fast",
+    calipers: bool = False,
+    cines: int = 60,
+    first_test_seed: int = 2000,
+    keep: str = "",
 ) -> None:
     """With `calipers`, every labelled frame has the reader's caliper burned in, and no test frame has."""
     rows = []
@@ -40,7 +46,7 @@ def main(
     measured, right, errors, covered, declined = [], [], [], [], []
     for seed in range(first_test_seed, first_test_seed + cines):
         beat = beat_phantom(seed)
-        result = model.measure(Cine.from_array(beat.frames, FPS))
+        result = measure(Cine.from_array(beat.frames, FPS), model)
         measured.append(result.status == "measured")
         right += beat.visible[list(result.key_frames)].tolist()
         if length := result.measurements.get("length"):
@@ -49,7 +55,7 @@ def main(
             covered += [length.interval[0] <= truth <= length.interval[1]] if length.interval else []
         if seed % 2:
             empty = Cine.from_array(beat_phantom(seed, key_frames=False).frames, FPS)
-            declined.append(model.measure(empty).status == "declined")
+            declined.append(measure(empty, model).status == "declined")
     figures = {
         "measured": mean(measured),
         "key_frame_precision": mean(right),

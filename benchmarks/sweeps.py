@@ -41,13 +41,15 @@ SELECTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def main(minutes: float = 5, jitter: int = 0, ablation: bool = False, first_test_seed: int = 2000, keep: str = "") -> None:
+def main(
+    minutes: float = 5, jitter: int = 0, ablation: bool = False, first_test_seed: int = 2000, keep: str = ""
+) -> None:
     labels = clip_labels(write_sweeps(SCRATCH / "train", range(40), jitter=jitter))
     test = clip_labels(write_sweeps(SCRATCH / "test", range(first_test_seed, first_test_seed + 40)))
     model = stanloc_training.train_views("sweeps", ViewTask(training=Training(minutes=minutes)), labels)
     if keep:
         save_model(model, keep)
-    report(f"STAN-LOC, jitter {jitter}", metrics.table(metrics.outcomes(model, test))[0])
+    report(f"STAN-LOC, jitter {jitter}", metrics.table(metrics.outcomes(model, by_cine(test)))[0])
     baselines(model, test)
     if ablation:
         ablate(model, labels, test)
@@ -74,7 +76,9 @@ def baselines(model: ViewModel, test: Sequence[ClipLabel]) -> None:
             for view, spans in metrics.spans_by_view(own, ()).items()
         ]
         tries = [
-            metrics.figures([metrics.outcome("", view, spans, heaviest_run(score, level)) for view, spans, score in asked])
+            metrics.figures(
+                [metrics.outcome("", view, spans, heaviest_run(score, level)) for view, spans, score in asked]
+            )
             for level in np.arange(0.2, 0.96, 0.05)
         ]
         report(name, max(tries, key=lambda figures: figures["mtiou"] or 0))
@@ -96,11 +100,14 @@ def ablate(model: ViewModel, labels: Sequence[ClipLabel], test: Sequence[ClipLab
         return replace(model, card=card.model_copy(update={"profile": card.profile.model_copy(update=update)}))
 
     for name, update in SELECTIONS.items():
-        report(name, metrics.figures(metrics.outcomes(changed(update), test)))
+        report(name, metrics.figures(metrics.outcomes(changed(update), by_cine(test))))
     # Filling a bank also sets the statistics of untrained queries, which asking by name does not use.
-    own_bank, other = network.bank, load(clip_labels(write_sweeps(SCRATCH / "other", range(500, 510), size=96, hardness=2)))
+    own_bank, other = (
+        network.bank,
+        load(clip_labels(write_sweeps(SCRATCH / "other", range(500, 510), size=96, hardness=2))),
+    )
     foreign = replace(model, card=card.model_copy(update={"bank": fill_bank(model, other, random)}))
-    report("bank from another source", metrics.figures(metrics.outcomes(foreign, test)))
+    report("bank from another source", metrics.figures(metrics.outcomes(foreign, by_cine(test))))
     network.bank = own_bank
 
     sweeps = load([label for label in labels if not split.holds_out(label)])
@@ -114,7 +121,7 @@ def ablate(model: ViewModel, labels: Sequence[ClipLabel], test: Sequence[ClipLab
         stage = Budget(Training(steps=300)).stage(0, 1)
         stanloc_training.train_head(network, profile, CropBatches(cache, profile, random), stage)
         variant = calibrate(variant, [label for label in labels if split.holds_out(label)])
-        report(name, metrics.figures(metrics.outcomes(variant, test)))
+        report(name, metrics.figures(metrics.outcomes(variant, by_cine(test))))
 
 
 if __name__ == "__main__":

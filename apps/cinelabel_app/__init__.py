@@ -1,0 +1,1 @@
+"""The MONAI Label app, its store of cines and labels, and the command line."""

@@ -1,0 +1,1 @@
+"""The MONAI Label infer tasks: thin shells round the library."""

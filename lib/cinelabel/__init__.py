@@ -1,0 +1,33 @@
+"""Find the view and measure it, in ultrasound cine loops.
+
+The names here load on first use, so that reading a cine does not wait for PyTorch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cinelabel import transforms
+    from cinelabel.api import locate, measure
+    from cinelabel.cine.cine import Cine
+    from cinelabel.cine.read import read_cine
+    from cinelabel.errors import InputError
+    from cinelabel.models import load_model
+
+__all__ = ["Cine", "InputError", "load_model", "locate", "measure", "read_cine", "transforms"]
+_HOMES = {
+    "Cine": "cine.cine",
+    "InputError": "errors",
+    "load_model": "models",
+    "locate": "api",
+    "measure": "api",
+    "read_cine": "cine.read",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "transforms":
+        return import_module("cinelabel.transforms")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cinelabel' has no attribute '{name}'")
+    return getattr(import_module(f"cinelabel.{_HOMES[name]}"), name)

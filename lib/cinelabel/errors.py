@@ -1,5 +1,9 @@
-"""The one error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 
 class InputError(ValueError):
     """A file, label, model or setting cannot be used. The message is one sentence that names the cause."""
+
+
+class NotUltrasoundError(InputError):
+    """A sound DICOM file of another kind. In a folder it is passed over; named on its own it is an error."""

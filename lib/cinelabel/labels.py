@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from cinelabel.arrays import Point
 from cinelabel.cine.cine import Cine
+from cinelabel.cine.geometry import Box
 from cinelabel.cine.read import read_cine
 from cinelabel.errors import InputError
 
@@ -24,12 +25,12 @@ class _Label:
         """The label's cine, once the label is known to fit it."""
         try:
             cine = read_cine(self.path)
-            self.check(cine)
+            self.check(*cine.frames.shape)
         except InputError as error:
             raise InputError(f"{self.origin or 'Label'}: {self.path.name}: {error}") from error
         return cine
 
-    def check(self, cine: Cine) -> None:
+    def check(self, frames: int, rows: int, columns: int) -> None:
         raise NotImplementedError
 
 
@@ -51,13 +52,13 @@ class LandmarkLabel(_Label):
         cine = super().open()
         return cine.with_scale(self.mm_per_px) if self.mm_per_px and not cine.mm_per_px else cine
 
-    def check(self, cine: Cine) -> None:
-        if self.points and not self.frame_given and len(cine) > 1:
-            raise InputError(f"The label does not say which of the cine's {len(cine)} frames it is on.")
-        _check_frame(self.frame, cine)
+    def check(self, frames: int, rows: int, columns: int) -> None:
+        if self.points and not self.frame_given and frames > 1:
+            raise InputError(f"The label does not say which of the cine's {frames} frames it is on.")
+        _check_frame(self.frame, frames)
         for name, (x, y) in self.points.items():
-            if not cine.whole.holds((x, y)):
-                raise InputError(f"{name} at ({x:g}, {y:g}) is outside the frame of {cine.columns} x {cine.rows}.")
+            if not Box(0, 0, columns - 1, rows - 1).holds((x, y)):
+                raise InputError(f"{name} at ({x:g}, {y:g}) is outside the frame of {columns} x {rows}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,10 +73,10 @@ class ClipLabel(_Label):
     def shows_something(self) -> bool:
         return self.span is not None
 
-    def check(self, cine: Cine) -> None:
+    def check(self, frames: int, rows: int, columns: int) -> None:
         if self.span:
             for frame in self.span:
-                _check_frame(frame, cine)
+                _check_frame(frame, frames)
             if self.span[0] > self.span[1]:
                 raise InputError(f"The clip ends at frame {self.span[1]}, before its start at {self.span[0]}.")
 
@@ -96,6 +97,6 @@ def by_cine(labels: Iterable[L]) -> Iterator[tuple[Cine, list[L]]]:
         yield cine, group
 
 
-def _check_frame(frame: int, cine: Cine) -> None:
-    if not 0 <= frame < len(cine):
-        raise InputError(f"There is no frame {frame}: the cine's frames are 0 to {len(cine) - 1}.")
+def _check_frame(frame: int, frames: int) -> None:
+    if not 0 <= frame < frames:
+        raise InputError(f"There is no frame {frame}: the cine's frames are 0 to {frames - 1}.")

@@ -15,6 +15,7 @@ from cinelabel.frozen import explain
 from cinelabel.stanloc.card import ViewCard
 from cinelabel.stanloc.model import ViewModel
 from cinelabel.stanloc.network import StanLoc
+from cinelabel.tasks import LandmarkTask, Task, ViewTask
 from cinelabel.uland.card import LandmarkCard
 from cinelabel.uland.model import LandmarkModel
 from cinelabel.uland.network import BayesianUNet
@@ -60,6 +61,15 @@ def load_model(name: str | os.PathLike[str]) -> Model:
     cards.load_weights(folder, card, model.network)
     model.network.eval().to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     return model
+
+
+def fitted(model: Model, task: Task, base: Path = Path()) -> Model:
+    """The model with a task's own lengths, pooling or example stills. Raises `InputError` if the two do not match."""
+    if isinstance(model, LandmarkModel) and isinstance(task, LandmarkTask):
+        return model.for_task(task)
+    if isinstance(model, ViewModel) and isinstance(task, ViewTask):
+        return model.with_bank(base / task.bank) if task.bank else model
+    raise InputError(f"The model {model.card.version} is {model.card.method}, and the task needs {task.method}.")
 
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:

@@ -1,13 +1,33 @@
 """What the two methods answer. The JSON of the command line and of the server is these objects, dumped."""
 
-from typing import Any, Literal
+import os
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
 from cinelabel.arrays import Point
-from cinelabel.cards import Card
 from cinelabel.cine.cine import Cine
 from cinelabel.frozen import Frozen
+
+if TYPE_CHECKING:
+    from cinelabel.cards import Card
+
+
+class Inspection(Frozen):
+    file: str | None
+    frames: int
+    rows: int
+    columns: int
+    fps: float | None
+    mm_per_px: Point | None
+    reason: str | None  # why there is no scale
+    study_uid: str | None = None
+    instance_uid: str | None = None
+
+    def summary(self) -> str:
+        rate = f" at {self.fps:.3g} fps" if self.fps else ""
+        scale = "{:.4g} x {:.4g} mm per pixel.".format(*self.mm_per_px) if self.mm_per_px else self.reason
+        return f"{self.frames} frame{'s' * (self.frames > 1)} of {self.columns} x {self.rows}{rate}. {scale}"
 
 
 class Result(Frozen):
@@ -18,12 +38,19 @@ class Result(Frozen):
     instance_uid: str | None = None
 
 
-def source(cine: Cine, card: Card) -> dict[str, Any]:
+def inspect(cine: Cine) -> Inspection:
+    size = {"frames": len(cine), "rows": cine.rows, "columns": cine.columns}
+    return Inspection(**_identity(cine), **size, fps=cine.fps, mm_per_px=cine.mm_per_px, reason=cine.scale.reason)
+
+
+def source(cine: Cine, card: "Card") -> dict[str, Any]:
     """The fields that say which cine and which model a result is from."""
+    return {**_identity(cine), "model": card.version, "draft": card.draft}
+
+
+def _identity(cine: Cine) -> dict[str, Any]:
     return {
-        "file": str(cine.path) if cine.path else None,
-        "model": card.version,
-        "draft": card.draft,
+        "file": os.fsencode(cine.path).decode(errors="replace") if cine.path else None,
         "study_uid": cine.dicom.study_uid if cine.dicom else None,
         "instance_uid": cine.dicom.instance_uid if cine.dicom else None,
     }
@@ -49,6 +76,10 @@ class Length(Frozen):
     beats: tuple[Beat, ...]
     spread: float | None  # largest beat minus smallest
 
+    def summary(self) -> str:
+        interval = f" (90%: {self.interval[0]:.1f} to {self.interval[1]:.1f})" if self.interval else ""
+        return f"{self.value:.1f} {self.unit}{interval}"
+
 
 class Timeline(Frozen):
     """A value per frame."""
@@ -69,6 +100,12 @@ class Measurement(Result):
     measurements: dict[str, Length] = Field(default_factory=dict)
     orientation: Literal["upright", "mirrored", "upside down", "mirrored and upside down"] = "upright"
     evidence: Timeline | None = None
+
+    def summary(self) -> str:
+        if self.status == "declined":
+            return f"Declined. {self.reason}"
+        lengths = "; ".join(f"{name} {length.summary()}" for name, length in self.measurements.items())
+        return f"{lengths or ', '.join(self.landmarks)} on frame {self.frame}. {self.reason or ''}".strip()
 
 
 class Clip(Frozen):
@@ -93,3 +130,9 @@ class Location(Result):
     view: str | None  # the trained view that the query shows
     untrained: bool  # the query is unlike every trained view, so frames were matched by their looks alone
     evidence: Curves
+
+    def summary(self) -> str:
+        clips = ", ".join(f"frames {clip.start} to {clip.end} (score {clip.score:.2f})" for clip in self.clips)
+        return (
+            f"{self.view or 'The query'}: {clips}. {self.reason or ''}".strip() if clips else f"Absent. {self.reason}"
+        )

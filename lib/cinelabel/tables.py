@@ -4,7 +4,7 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,20 @@ class Table:
     path: Path
     landmarks: tuple[str, ...]  # empty in a table of clips
     labels: tuple[Label, ...]
+    names_patients: bool  # without a patient column, each file counts as a patient
+
+    def named(self, landmarks: Sequence[str]) -> "Table":
+        """With only these landmarks, spelt as they are here."""
+        own = {name.lower(): name for name in self.landmarks}
+        spelt = {own[name.lower()]: name for name in landmarks if name.lower() in own}
+        if not spelt:
+            raise InputError(f"{self.path}: it has no columns for any of the landmarks {', '.join(landmarks)}.")
+        labels = tuple(
+            replace(label, points={spelt[name]: point for name, point in label.points.items() if name in spelt})
+            for label in self.labels
+            if isinstance(label, LandmarkLabel) and (not label.points or label.points.keys() & spelt)
+        )
+        return replace(self, landmarks=tuple(spelt.values()), labels=labels)
 
     def split(self, name: str | None) -> list[Label]:
         """The rows of one split, or all of them."""
@@ -94,7 +108,7 @@ def read_table(path: Path) -> Table:
     if not rows:
         raise InputError(f"{path}: it has a header but no rows.")
     labels = [_clip(row, path) if clips else _landmarks(row, path, landmarks) for row in rows]
-    return Table(path, () if clips else landmarks, tuple(labels))
+    return Table(path, () if clips else landmarks, tuple(labels), "patient" in columns)
 
 
 def _read_rows(path: Path) -> tuple[list[str], list[_Row]]:

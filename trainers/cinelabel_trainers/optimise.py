@@ -67,5 +67,7 @@ def optimise(
             nn.utils.clip_grad_norm_(weights, 5.0, foreach=True)
             optimiser.step()
     except torch.OutOfMemoryError as error:
-        raise InputError("The GPU has no memory left. Free some, or set CUDA_VISIBLE_DEVICES= to use the CPU.") from error
+        raise InputError(
+            "The GPU has no memory left. Free some, or set CUDA_VISIBLE_DEVICES= to use the CPU."
+        ) from error
     network.eval()

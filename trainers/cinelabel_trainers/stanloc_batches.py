@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cinelabel.arrays import Flags, Pixels
+from cinelabel.arrays import Flags, Floats, Pixels
 from cinelabel.cine.cine import Cine
 from cinelabel.labels import ClipLabel
 from cinelabel.stanloc.metrics import spans_by_view
 from cinelabel.stanloc.profile import Profile
 from cinelabel_trainers import augment
 from cinelabel_trainers.overlays import Overlays
+from cinelabel_trainers.stanloc_order import positions
 
 MOST_FRAMES = 400  # kept of one sweep: those nearest to its clips, and a thinned rest
 JUNK_SHARE = 0.02
@@ -61,28 +62,42 @@ class Looks:
         return motion
 
     def __call__(self, images: Tensor, motion: Tensor) -> Tensor:
-        return self._overlays(augment.retune(augment.move_images(images, motion.expand(len(images), 2, 3))), 0.2)
+        images = augment.move_images(images, motion.expand(len(images), 2, 3))
+        retuned = torch.rand(len(motion)).expand(len(images)) < 0.5  # more slows a short training, for no gain
+        if retuned.any():
+            images[retuned] = self._overlays(augment.retune(images[retuned]), 0.3)
+        return images
 
 
 class FrameBatches:
     """Half of each batch shows a view, every view as often; the other half lies outside the clips."""
 
-    def __init__(self, sweeps: Sequence[Sweep], looks: Looks, random: np.random.Generator) -> None:
+    def __init__(
+        self, sweeps: Sequence[Sweep], places: Floats | None, looks: Looks, random: np.random.Generator
+    ) -> None:
         self._sweeps, self._looks, self._random = sweeps, looks, random
-        self._places = [(n, frame) for n, sweep in enumerate(sweeps) for frame in range(len(sweep.images))]
+        self._frames = [(n, frame) for n, sweep in enumerate(sweeps) for frame in range(len(sweep.images))]
         self._allowed = np.concatenate([sweep.allowed for sweep in sweeps])
         inside = np.concatenate([sweep.inside for sweep in sweeps])
+        self._positions = np.full(len(inside), np.nan, np.float32)
+        if places is not None:
+            self._positions[:] = np.concatenate([positions(sweep.inside, places) for sweep in sweeps])
         outside = ~inside.any(1)
-        chances = (inside / inside.sum(0).clip(1)).mean(1) + outside * min(1, 2 * outside.mean()) / max(1, outside.sum())
+        chances = (inside / inside.sum(0).clip(1)).mean(1) + outside * min(1, 2 * outside.mean()) / max(
+            1, outside.sum()
+        )
         self._chances = chances / chances.sum()
 
-    def draw(self, size: int) -> tuple[Tensor, Tensor]:
-        picks = self._random.choice(len(self._places), size, p=self._chances)
-        frames = [self._sweeps[n].images[frame] for n, frame in (self._places[pick] for pick in picks)]
+    def draw(self, size: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Images, the classes that each may be, and its position or NaN."""
+        picks = self._random.choice(len(self._frames), size, p=self._chances)
+        frames = [self._sweeps[n].images[frame] for n, frame in (self._frames[pick] for pick in picks)]
         images, allowed = torch.from_numpy(np.stack(frames))[:, None] / 255, torch.from_numpy(self._allowed[picks])
+        position = torch.from_numpy(self._positions[picks])
         for index in np.flatnonzero(self._random.random(size) < JUNK_SHARE):
+            position[index] = torch.nan
             images[index], allowed[index] = augment.junk(images[index]), torch.arange(allowed.shape[1]) == 0
-        return self._looks(images, self._looks.motion(size)), allowed
+        return self._looks(images, self._looks.motion(size)), allowed, position
 
 
 class Crops(NamedTuple):
@@ -138,7 +153,9 @@ class CropBatches:
         queries = random.choice(foreign if len(foreign) else positives, random.integers(1, self._profile.selected + 2))
         negatives = self._negatives[view]
         negative = self._all[random.choice(negatives)] if len(negatives) else self._mean
-        return Crops(tokens[chosen], torch.from_numpy(inside[chosen]), self._all[queries].mean(0), negative, torch.tensor(view))
+        return Crops(
+            tokens[chosen], torch.from_numpy(inside[chosen]), self._all[queries].mean(0), negative, torch.tensor(view)
+        )
 
     def _confused(self, tokens: Tensor) -> Tensor:
         """The encoder has learnt these very sweeps, and is surer of them than it will be of new ones.
@@ -146,9 +163,10 @@ class CropBatches:
         Mixing in other frames' features, over a whole crop and frame by frame, puts its mistakes back.
         """
         count, length = tokens.shape[:2]
-        for span, most in ((length, 0.35), (6, 0.35), (1, 0.35)):
+        most = augment.sometimes(torch.full((count,), 0.35), 0.5)
+        for span in (length, 6, 1):
             picks = torch.randint(len(self._all), (count, -(-length // span))).repeat_interleave(span, 1)[:, :length]
-            strength = augment.uniform(count, -most, most).view(-1, 1, 1, 1).to(tokens)
+            strength = (most * augment.uniform(count, -1, 1)).view(-1, 1, 1, 1).to(tokens)
             tokens = tokens + strength * (self._all[picks] - self._mean)
         return tokens
 

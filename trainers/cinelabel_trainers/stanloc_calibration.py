@@ -13,7 +13,7 @@ from cinelabel_trainers.stanloc_batches import Sweep, away_from
 
 BANK_SIZE = 48  # examples of each view
 TEXTURE_FRAMES = 1500
-SCORE_LIMITS = (0.15, 0.7)  # a handful of held-out sweeps must not push the threshold to an extreme
+SCORE_LIMITS = (0.15, 0.55)  # a handful of held-out sweeps must not push the threshold to an extreme
 
 
 def fill_bank(model: ViewModel, sweeps: Sequence[Sweep], random: np.random.Generator) -> tuple[int, ...]:
@@ -66,6 +66,6 @@ def calibrate(model: ViewModel, labels: Sequence[ClipLabel]) -> ViewModel:
     if strangeness:
         update["most_strangeness"] = 1.15 * float(np.quantile(strangeness, 0.98))
     model = ViewModel(card.model_copy(update=update), model.network)
-    found = metrics.figures(metrics.outcomes(model, [label for label in labels if label.independent]))
+    found = metrics.figures(metrics.outcomes(model, by_cine(label for label in labels if label.independent)))
     rounded = {name: round(value, 4) for name, value in found.items() if value is not None}
     return ViewModel(model.card.model_copy(update={"metrics": rounded}), model.network)

@@ -21,8 +21,10 @@ from cinelabel_trainers.optimise import Budget, Progress, optimise, quiet
 from cinelabel_trainers.splits import Split, input_shape, some_cines
 from cinelabel_trainers.stanloc_batches import CropBatches, Crops, FrameBatches, Looks, Sweep
 from cinelabel_trainers.stanloc_calibration import calibrate, fill_bank
+from cinelabel_trainers.stanloc_order import find_order
 
-FRAME_BATCH, CROP_BATCH = 24, 12
+FRAME_BATCH, CROP_BATCH = 20, 12
+POSITION_WEIGHT = 3.0
 MOST_CACHED = 60_000_000  # floats
 
 
@@ -53,7 +55,7 @@ def train_views(
         shape = (profile.size, profile.size) if profile.square else input_shape(some_cines(lessons), profile.size)
     network = StanLoc(profile, len(views), 0, pretrained=not parent)
     if parent:  # the head knows no view by name, so only the classifier depends on which there are
-        dropped = ("bank",) if tuple(views) == parent.card.views else ("bank", "frames.classifier")
+        dropped = ("bank", "frames.places", *(() if tuple(views) == parent.card.views else ("frames.classifier",)))
         kept = {key: value for key, value in parent.network.state_dict().items() if not key.startswith(dropped)}
         network.load_state_dict(kept, strict=False)
     network.frames.encoder.freeze_stem()
@@ -61,9 +63,12 @@ def train_views(
 
     sweeps = [Sweep.load(cine, own, views, shape) for cine, own in by_cine(lessons)]
     looks = Looks(profile, shape, random)
-    tune_encoder(network, FrameBatches(sweeps, looks, random), budget.stage(0, 0.74))
-    cache = cache_tokens(network, sweeps, looks, budget.stage(0.74, 0.82))
-    train_head(network, profile, CropBatches(cache, profile, random), budget.stage(0.82, 0.95))
+    places = find_order([sweep.inside for sweep in sweeps]) if profile.scores_frames else None
+    if places is not None:
+        network.frames.places.copy_(torch.from_numpy(places))
+    tune_encoder(network, FrameBatches(sweeps, places, looks, random), budget.stage(0, 0.77))
+    cache = cache_tokens(network, sweeps, looks, budget.stage(0.77, 0.84))
+    train_head(network, profile, CropBatches(cache, profile, random), budget.stage(0.84, 0.97))
 
     card = ViewCard(
         name=name,
@@ -85,9 +90,12 @@ def tune_encoder(network: StanLoc, batches: FrameBatches, stage: Iterable[float]
     """As a per-frame view classifier. A frame may be any class that its labels leave open."""
 
     def loss() -> Tensor:
-        images, allowed = (part.to(device()) for part in batches.draw(FRAME_BATCH))
-        log_p = network.frames.classify(network.frames(images).tokens)
-        return -0.95 * log_p.masked_fill(~allowed, -torch.inf).logsumexp(1).mean() - 0.05 * log_p.mean()
+        images, allowed, position = (part.to(device()) for part in batches.draw(FRAME_BATCH))
+        tokens, placed = network.frames(images).tokens, position.isfinite()
+        log_p = network.frames.classify(tokens)
+        wrong = -0.97 * log_p.masked_fill(~allowed, -torch.inf).logsumexp(1).mean() - 0.03 * log_p.mean()
+        astray = F.smooth_l1_loss(network.frames.position(tokens)[placed], position[placed], reduction="sum", beta=0.15)
+        return wrong + POSITION_WEIGHT * astray / FRAME_BATCH
 
     optimise(network.frames, loss, stage, learning_rate=2e-3, weight_decay=0.05)
 
@@ -121,13 +129,15 @@ def crop_loss(network: StanLoc, profile: Profile, crops: Crops) -> Tensor:
     """Eq. 9, and a cross-entropy on each frame's score where the profile has one."""
     with torch.no_grad():
         belief = F.one_hot(crops.view, network.frames.classifier.out_features - 1).float()
-        agreement = network.frames.agreement(crops.tokens, belief)
+        hints = network.frames.hints(crops.tokens, belief)
     sweep, query, negative = (network.head.project(part) for part in (crops.tokens, crops.query, crops.negative))
-    logits = network.head(sweep, query, agreement)
+    logits = network.head(sweep, query, hints)
     weights = profile.positive_weight, profile.negative_weight
     loss = losses.view_aware_contrast(
         query.mean(1), negative.mean(1), sweep.mean(2), crops.inside, weights, profile.temperature
-    ) + losses.localisation_loss(logits[..., START], logits[..., END], crops.inside, profile.boundary_loss, profile.sigma)
+    ) + losses.localisation_loss(
+        logits[..., START], logits[..., END], crops.inside, profile.boundary_loss, profile.sigma
+    )
     if profile.scores_frames:
         return loss.mean() + 8 * F.binary_cross_entropy_with_logits(logits[..., INSIDE], crops.inside.float())
     return loss.mean()

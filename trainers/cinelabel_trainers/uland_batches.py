@@ -61,7 +61,9 @@ def examples_of(
             wiped = wipe_calipers(frame, points)
             # An untouched frame takes the path that inference will, scaled decoding included.
             image = next(cine.render(viewport, [label.frame])) if wiped is frame else viewport.render(wiped)
-            examples.append(Example(Kind.LOOKALIKE if label.wrong_view else Kind.KEY, image, viewport.to_network(points)))
+            examples.append(
+                Example(Kind.LOOKALIKE if label.wrong_view else Kind.KEY, image, viewport.to_network(points))
+            )
 
     others = np.arange(len(cine))
     if examples:

@@ -25,7 +25,10 @@ def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> Landmark
     card = model.card
     readings = [(model.read(cine), own) for cine, own in by_cine(labels)]
     doubts = [
-        {check: score[label.frame] for check, score in decision.doubts(reading.evidence, card.task, card.profile).items()}
+        {
+            check: score[label.frame]
+            for check, score in decision.doubts(reading.evidence, card.task, card.profile).items()
+        }
         for reading, own in readings
         for label in own
         if label.shows_something and decision.usable(reading.evidence.clean, card.task)[label.frame].any()
@@ -46,7 +49,9 @@ def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> Landmark
             half_widths[name] = half
 
     first = next((one for one in outcomes if one.truth is not None), None)
-    alike = [one for one in outcomes if first and (one.truth is None or (one.length, one.unit) == (first.length, first.unit))]
+    alike = [
+        one for one in outcomes if first and (one.truth is None or (one.length, one.unit) == (first.length, first.unit))
+    ]
     found = {name: round(value, 4) for name, value in metrics.figures(alike).items() if value is not None}
     return replace(model, card=card.model_copy(update={"half_widths": half_widths, "metrics": found}))
 

@@ -11,7 +11,7 @@ from cinelabel.cine.cine import Cine, DicomIds
 from cinelabel.cine.dicom_frames import dicom_frames
 from cinelabel.cine.geometry import Box
 from cinelabel.cine.scale import MOST_PIXEL_ASPECT, Region, Scale
-from cinelabel.errors import InputError
+from cinelabel.errors import InputError, NotUltrasoundError
 
 MODALITIES = ("US", "IVUS", "OT")  # OT: ultrasound saved again as a secondary capture
 CENTIMETRES = 3
@@ -23,10 +23,12 @@ def read_dicom(path: Path) -> Cine:
     with path.open("rb") as file:
         header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         pixel_offset = file.tell()
-    if "Rows" not in header:
-        raise InputError("This DICOM file holds no image: it is a report or a directory, or it is cut short.")
+    if "DirectoryRecordSequence" in header:
+        raise NotUltrasoundError("This is a DICOM directory, not a cine.")
     if (header.get("Modality") or "US") not in MODALITIES:
-        raise InputError(f"This DICOM file is {header.Modality}, not ultrasound.")
+        raise NotUltrasoundError(f"This DICOM file is {header.Modality}, not ultrasound.")
+    if "Rows" not in header:
+        raise InputError("This file holds no DICOM image: it is cut short, or is not DICOM at all.")
     if pixel_offset >= path.stat().st_size and not header.file_meta.TransferSyntaxUID.is_deflated:
         raise InputError("This DICOM file ends before its pixels begin.")
 

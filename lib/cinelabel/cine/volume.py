@@ -1,6 +1,7 @@
 """NIfTI, NRRD and MetaImage files whose third axis is time."""
 
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,6 @@ from cinelabel.errors import InputError
 
 MM_PER_UNIT = {"mm": 1.0, "": 1.0, "unknown": 1.0, "cm": 10.0, "m": 1e3, "meter": 1e3, "um": 1e-3, "micron": 1e-3}
 MOST_VOXELS = 4_000_000_000  # these formats are read whole
-FPS_KEY = "cinelabel_fps"  # in NRRD files that we write, whose third axis counts frames
-ASPECT_KEY = "cinelabel_uncalibrated"  # marks a spacing that is only the pixels' shape
 
 
 def read_nifti(path: Path) -> Cine:
@@ -38,21 +37,25 @@ def read_nifti(path: Path) -> Cine:
 def read_nrrd(path: Path) -> Cine:
     import nrrd
 
-    _check_size(nrrd.read_header(str(path))["sizes"])
+    header = nrrd.read_header(str(path))
+    _check_size(header["sizes"])
+    _check_beside(header.get("data file") or header.get("datafile") or "")
     values, header = nrrd.read(str(path))
     colour = values.ndim == 4 and len(values) == 3
     if "space directions" in header:
         spacing = np.linalg.norm(header["space directions"], axis=1)
     else:
         spacing = header.get("spacings", np.ones(values.ndim))
-    unit = "px" if ASPECT_KEY in header else (header.get("space units") or header.get("units", [""] * 2)[colour:])[0]
-    fps = float(header.get(FPS_KEY, 0)) or None
-    return _cine(path, values, (spacing[int(colour)], spacing[colour + 1]), unit, fps, colour=colour)
+    unit = (header.get("space units") or header.get("units", [""] * 2)[colour:])[0]
+    return _cine(path, values, (spacing[int(colour)], spacing[colour + 1]), unit, None, colour=colour)
 
 
 def read_metaimage(path: Path) -> Cine:
     import itk
 
+    with path.open("rb") as file:
+        named = re.search(rb"ElementDataFile\s*[=:](.*)", file.read(65536))
+    _check_beside(named[1].decode(errors="replace").strip() if named else "LIST")
     reader = itk.MetaImageIO.New(FileName=str(path))
     reader.ReadImageInformation()
     _check_size([reader.GetDimensions(axis) for axis in range(reader.GetNumberOfDimensions())])
@@ -66,6 +69,12 @@ def _check_size(shape: Any) -> None:
         raise InputError(f"The volume is past the limit of {MOST_VOXELS:,} voxels.")
 
 
+def _check_beside(data_file: str) -> None:
+    """A header must not be able to make us read just any file on the machine."""
+    if re.search(r"[/\\:]|^LIST", data_file):
+        raise InputError("The volume's pixels must be in the file itself, or in one file beside it.")
+
+
 def _cine(path: Path, values: NDArray[Any], spacing: Point, unit: str, fps: float | None, *, colour: bool) -> Cine:
     """`values` are (x, y, time), after the colour axis if there is one."""
     plane = values.shape[: colour + 2]
@@ -73,8 +82,6 @@ def _cine(path: Path, values: NDArray[Any], spacing: Point, unit: str, fps: floa
         raise InputError(f"The volume's shape is {values.shape}, but a cine has the axes x, y and time.")
     cine = Cine(ArrayFrames(to_bytes(values.reshape(*plane, -1).T)), fps, path=path)
     x, y = (abs(float(f"{side:.7g}")) for side in spacing)  # float32 headers: 0.3, not 0.30000001
-    if unit == "px":
-        return replace(cine, scale=Scale(reason="The cine that this file was made from had no scale."), tagged_aspect=y / x)
     if (x, y) == (1, 1):
         return replace(cine, scale=Scale(reason="The file's spacing is 1, which is what writers put for no scale."))
     if unit not in MM_PER_UNIT:

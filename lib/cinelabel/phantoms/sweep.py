@@ -42,7 +42,7 @@ def sweep_phantom(
         route = [random.choice([-0.7, -0.7, 0.5]), random.choice([3.7, 3.7, 2.5])][:: random.choice([-1, 1])]
     pace = np.exp(ndimage.gaussian_filter1d(random.normal(0, 1.6, frames), 5)).cumsum()
     positions = np.interp((pace - pace[0]) / (pace[-1] - pace[0]), np.linspace(0, 1, len(route)), route)
-    own = random.normal(0, hardness, (4, 3)) * (0.01, 0.01, 0.004)  # no two patients are alike
+    own = random.normal(0, hardness, (4, 3)) * (0.004, 0.004, 0.002)  # no two patients are alike
     chambers_at = interp1d(np.arange(-1, 5), _CHAMBERS + own, axis=0)
     period, span = random.uniform(10, 15), random.uniform(0.17, 0.22)
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from cinelabel.cine.cine import Cine
 from cinelabel.cine.read import read_cine
-from cinelabel.labels import ClipLabel, by_cine
+from cinelabel.labels import ClipLabel
 from cinelabel.stanloc.model import ViewModel
 from cinelabel.statistics import Figures, mean, with_intervals
 
@@ -43,9 +44,9 @@ def outcome(patient: str, view: str, spans: Sequence[Span], best: Span | None) -
     return Outcome(patient, view, bool(spans), best is not None, overlap)
 
 
-def outcomes(model: ViewModel, labels: Iterable[ClipLabel]) -> list[Outcome]:
+def outcomes(model: ViewModel, cines: Iterable[tuple[Cine, list[ClipLabel]]]) -> list[Outcome]:
     found = []
-    for cine, own in by_cine(labels):
+    for cine, own in cines:
         for view, spans in spans_by_view(own, model.card.views).items():
             query = next((label.query for label in own if label.view == view and label.query), None)
             clips = (model.locate(cine, query=read_cine(query)) if query else model.locate(cine, view=view)).clips

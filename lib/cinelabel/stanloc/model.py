@@ -65,9 +65,7 @@ class ViewModel:
             return self._by_example(cine, query, query_frame)
         if view is None or query is not None:
             raise InputError("Give either the name of a view or a query picture.")
-        name = self._known(view)
-        if name is None:
-            raise InputError(f"There is no view '{view}'. This model knows {', '.join(self.views)}.")
+        name = self.view_named(view)
         if name not in self.card.views:
             return self._by_looks(cine, self.added[name].pattern, name)
         return self._answer(cine, *self.search(self.features(cine).tokens, name), view=name)
@@ -114,15 +112,16 @@ class ViewModel:
             parts.append(self.network.frames(as_batch(np.stack(chunk), self.network.bank.device)))
         return Features(*(torch.cat(each) for each in zip(*parts, strict=True)))
 
+    def view_named(self, view: str) -> str:
+        if (name := self._known(view)) is None:
+            raise InputError(f"There is no view '{view[:64]}'. This model knows {', '.join(self.views)}.")
+        return name
+
     def _known(self, view: str) -> str | None:
         return next((name for name in self.views if name.casefold() == view.strip().casefold()), None)
 
     def _by_example(self, cine: Cine, query: Cine, frame: int | None) -> Location:
-        if frame is None and len(query) > 1:
-            raise InputError(f"The query has {len(query)} frames: say which of them shows the view.")
-        frame = frame or 0
-        if not 0 <= frame < len(query):
-            raise InputError(f"The query has no frame {frame}: its frames are 0 to {len(query) - 1}.")
+        frame = query_index(query, frame)
         example = self.encode(query.render(query.viewport(self.card.shape), [frame]))
         chances = self.network.frames.classify(example.tokens[0]).exp()
         if chances[0] < NO_VIEW and self.network.strangeness(example.texture[0]) <= self.card.most_strangeness:
@@ -154,6 +153,14 @@ class ViewModel:
             untrained=untrained,
             evidence=curves,
         )
+
+
+def query_index(query: Cine, frame: int | None) -> int:
+    if frame is None and len(query) > 1:
+        raise InputError(f"The query has {len(query)} frames: say which of them shows the view.")
+    if not 0 <= (frame or 0) < len(query):
+        raise InputError(f"The query has no frame {frame}: its frames are 0 to {len(query) - 1}.")
+    return frame or 0
 
 
 def _bank_still(path: Path) -> Cine:

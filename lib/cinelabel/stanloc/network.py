@@ -26,6 +26,8 @@ class Features(NamedTuple):
 class FrameEncoder(nn.Module):
     """The shared encoder, and the per-frame view classifier that query selection needs. Class 0 is "no view"."""
 
+    places: Tensor  # where each view lies along the probe's path; all zero if sweeps keep to no order
+
     def __init__(self, profile: Profile, views: int, *, pretrained: bool) -> None:
         super().__init__()
         self.grid = profile.grid
@@ -36,6 +38,8 @@ class FrameEncoder(nn.Module):
             nn.ReLU(inplace=True),
         )
         self.classifier = nn.Linear(profile.channels, views + 1)
+        self.locator = nn.Linear(profile.channels, 1)
+        self.register_buffer("places", torch.zeros(views))
 
     def forward(self, images: Tensor) -> Features:
         _, early, middle, deep = self.encoder(images)
@@ -51,10 +55,16 @@ class FrameEncoder(nn.Module):
         """Which view a query shows, given that it shows one."""
         return self.classify(tokens)[..., 1:].softmax(-1)
 
-    def agreement(self, tokens: Tensor, belief: Tensor) -> Tensor:
-        """The classifier's log-odds `[B, T]` that each frame shows the query's view."""
+    def position(self, tokens: Tensor) -> Tensor:
+        """Along the probe's path."""
+        found: Tensor = self.locator(tokens.mean(-2))[..., 0]
+        return found
+
+    def hints(self, tokens: Tensor, belief: Tensor) -> Tensor:
+        """`[B, T, 2]`: the log-odds that each frame shows the query's view, and how far past that plane it lies."""
         same = (self.classify(tokens)[..., 1:].exp() * belief[:, None]).sum(-1)
-        return torch.logit(same, 1e-3)
+        offset = (self.position(tokens) - self.places[belief.argmax(-1), None]) * self.places.any()
+        return torch.stack([torch.logit(same, 1e-3), offset], -1)
 
 
 class Attention(nn.Module):
@@ -65,7 +75,9 @@ class Attention(nn.Module):
         self.heads = heads
         self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
         self.norm = nn.LayerNorm(width)
-        self.ffn = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width))
+        self.ffn = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width)
+        )
 
     def attend(self, asking: Tensor, asked: Tensor) -> Tensor:
         q, k, v = (
@@ -92,7 +104,7 @@ class Head(nn.Module):
         width = profile.width
         self.project = nn.Sequential(nn.LayerNorm(profile.channels), nn.Linear(profile.channels, width))
         self.spatial = nn.ModuleList(Attention(width, profile.heads) for _ in range(profile.spatial_layers))
-        self.hints = nn.Linear(3, width) if profile.scores_frames else None
+        self.hints = nn.Linear(6, width) if profile.scores_frames else None
         self.convolutions = nn.ModuleList(
             nn.Conv1d(width, width, 3, padding=2**n, dilation=2**n) for n in range(profile.convolutions)
         )
@@ -101,15 +113,18 @@ class Head(nn.Module):
         # With the classifier's hints the head needs little else, and given more it learns its sweeps by heart.
         self.fused_dropout = 0.5 if profile.scores_frames else 0.1
 
-    def forward(self, sweep: Tensor, query: Tensor, agreement: Tensor) -> Tensor:
+    def forward(self, sweep: Tensor, query: Tensor, hints: Tensor) -> Tensor:
         """Logits `[B, T, 3]` from projected tokens of the sweep `[B, T, N, W]` and of the query `[B, N, W]`."""
         x = sweep.flatten(1, 2)
         for layer in self.spatial:
             x = layer(x, query)
         x = F.dropout(x.unflatten(1, sweep.shape[1:3]).mean(2), self.fused_dropout, self.training)
+        agreement, offset = hints.unbind(-1)
         if self.hints:
             peak = F.max_pool1d(agreement[:, None], 2 * OVERLAP + 1, 1, OVERLAP)[:, 0]
-            x = 0.25 * x + self.hints(torch.stack([agreement / 2, (agreement - peak) / 2, agreement.sigmoid()], -1))
+            near = 3 * offset.clamp(-0.7, 0.7)
+            cues = [agreement / 2, (agreement - peak) / 2, agreement.sigmoid(), near, near.abs(), offset.clamp(-2, 2)]
+            x = 0.25 * x + self.hints(torch.stack(cues, -1))
         for convolution in self.convolutions:
             x = x + F.gelu(convolution(x.transpose(1, 2))).transpose(1, 2)
         if self.temporal:
@@ -145,7 +160,7 @@ class StanLoc(nn.Module):
         for start in range(0, len(tokens), step):
             first = max(0, start - OVERLAP)
             window = tokens[None, first : start + step + OVERLAP]
-            logits = self.head(self.head.project(window), asked, self.frames.agreement(window, belief[None]))
+            logits = self.head(self.head.project(window), asked, self.frames.hints(window, belief[None]))
             parts.append(logits[0, start - first :][:step])
         return torch.cat(parts)
 

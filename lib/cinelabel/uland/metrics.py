@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cinelabel.cine.cine import Cine
 from cinelabel.cine.scale import Distance
-from cinelabel.labels import LandmarkLabel, by_cine
+from cinelabel.labels import LandmarkLabel
 from cinelabel.statistics import Figures, mean, with_intervals
 from cinelabel.uland.decision import Check, nearest_rank
 from cinelabel.uland.model import LandmarkModel
@@ -64,7 +65,9 @@ def compare(
         network_error = abs(found.value - truth.value) / max(reading.per_network_pixel(name, found.frame), 1e-9)
         errors = tuple(error.value for error in point_errors((a, b)) if error.unit == truth.unit)
         outcomes.append(
-            Outcome(patient, name, truth.unit, truth.value, False, confidence, found.value, covered, network_error, errors)
+            Outcome(
+                patient, name, truth.unit, truth.value, False, confidence, found.value, covered, network_error, errors
+            )
         )
     if not task.lengths:
         unit, declined = "mm" if scale.regions else "px", result.status == "declined"
@@ -73,10 +76,12 @@ def compare(
     return outcomes
 
 
-def outcomes_by_method(model: LandmarkModel, labels: Iterable[LandmarkLabel]) -> dict[str, list[Outcome]]:
+def outcomes_by_method(
+    model: LandmarkModel, cines: Iterable[tuple[Cine, list[LandmarkLabel]]]
+) -> dict[str, list[Outcome]]:
     """The paper's rows, in its order."""
     rows: dict[str, list[Outcome]] = {name: [] for name in ("all frames", "labelled frame", *PARTS)}
-    for cine, own in by_cine(labels):
+    for cine, own in cines:
         plain, sampled = model.read(cine, dropout=False), model.read(cine)
         rows["all frames"] += compare(plain, own, ())
         rows["labelled frame"] += compare(plain, own, (), told=True)

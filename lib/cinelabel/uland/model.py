@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from cinelabel.cine.cine import Cine
 from cinelabel.cine.content import colour_share
-from cinelabel.results import Measurement
+from cinelabel.errors import InputError
+from cinelabel.tasks import LandmarkTask
 from cinelabel.uland.card import LandmarkCard
 from cinelabel.uland.evidence import Evidence, gather
 from cinelabel.uland.network import MIRRORED, UPSIDE_DOWN, VIEW, BayesianUNet
@@ -24,9 +25,25 @@ class LandmarkModel:
     card: LandmarkCard
     network: BayesianUNet
 
-    def measure(self, cine: Cine) -> Measurement:
-        """Measure on the frames that the model is sure of, or decline."""
-        return self.read(cine).result()
+    def for_task(self, task: LandmarkTask) -> "LandmarkModel":
+        """The same network with a task's own lengths and pooling. An interval stays only where it still holds."""
+        card, own = self.card, self.card.task
+        if task.landmarks != own.landmarks:
+            raise InputError(
+                f"The model {card.version} finds {', '.join(own.landmarks)}, not {', '.join(task.landmarks)}."
+            )
+        same_pooling = task.percentile == own.percentile
+        meaning = task.stands_for or (own.stands_for if same_pooling and task.lengths == own.lengths else None)
+        update = {"lengths": task.lengths, "percentile": task.percentile, "stands_for": meaning, "view": task.view}
+        half_widths = {
+            name: card.half_widths[old]
+            for name, ends in task.lengths.items()
+            for old in card.half_widths
+            if set(own.lengths[old]) == set(ends) and (same_pooling or not card.knows_phase)
+        }
+        return replace(
+            self, card=card.model_copy(update={"task": own.model_copy(update=update), "half_widths": half_widths})
+        )
 
     def read(
         self, cine: Cine, *, frames: Sequence[int] | None = None, maps: bool = False, dropout: bool = True
@@ -57,7 +74,7 @@ class LandmarkModel:
             evidence, points=np.where(inside[..., None], evidence.points, np.nan), clean=evidence.clean & inside
         )
         reading = Reading(cine, self.card, viewport, evidence.placed(indices, len(cine)), ORIENTATIONS[turn])
-        return replace(reading, refusal=self._wrong_mode(reading) or refusal)
+        return reading.refused(self._wrong_mode(reading) or refusal)
 
     def _wrong_mode(self, reading: Reading) -> str | None:
         cine = reading.cine

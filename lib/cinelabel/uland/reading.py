@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +46,9 @@ class Reading:
             for name, (a, b) in self.card.task.ends.items()
         }
 
+    def refused(self, reason: str | None) -> "Reading":
+        return replace(self, refusal=reason) if reason else self
+
     def survivors(self, checks: Collection[Check] = tuple(Check)) -> dict[Check, Flags]:
         card = self.card
         window = decision.window_length(card.profile, self.cine.fps, len(self.cine))
@@ -68,7 +71,9 @@ class Reading:
             return Measurement(**known, status="declined", reason=refusal or decision.REASONS[failed])
 
         frame = next(iter(lengths.values())).frame if lengths else self.surest(key)
-        notes = [f"The ends of '{name}' are not both in view." for name in self.card.task.lengths if name not in lengths]
+        notes = [
+            f"The ends of '{name}' are not both in view." for name in self.card.task.lengths if name not in lengths
+        ]
         notes += [self.distances[name][length.frame].reason or "" for name, length in lengths.items()]
         return Measurement(
             **known,
@@ -88,7 +93,7 @@ class Reading:
         }
 
     def surest(self, among: Flags | None = None) -> int:
-        return int(np.argmax(self.confidence if among is None else self.confidence + among))
+        return int(np.argmax(self.confidence + (~self.evidence.blank if among is None else among)))
 
     @cached_property
     def confidence(self) -> Floats:

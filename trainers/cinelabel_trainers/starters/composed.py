@@ -57,7 +57,9 @@ def compose(stills: Sequence[Still], count: int, folder: Path, seed: int) -> lis
             spans = runs(np.array([shown[owner].view == view for owner in owners]))
             strangers = [still.path for still in pools[view] if still.patient not in patients]
             query = strangers[random.integers(len(strangers))] if strangers else None
-            labels.append(ClipLabel(path=path, patient=str(path), view=view, span=spans[0] if spans else None, query=query))
+            labels.append(
+                ClipLabel(path=path, patient=str(path), view=view, span=spans[0] if spans else None, query=query)
+            )
     return labels
 
 

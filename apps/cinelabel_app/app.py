@@ -1,0 +1,117 @@
+"""The MONAI Label app."""
+
+import logging
+import multiprocessing
+import threading
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from monailabel.interfaces.app import MONAILabelApp
+
+from cinelabel.errors import InputError
+from cinelabel.tasks import LandmarkTask
+from cinelabel_app.datastore import CineDatastore
+from cinelabel_app.server.batch import Batch
+from cinelabel_app.server.jobs import TrainingJobs
+from cinelabel_app.server.worklist import NextCine, Worklist
+from cinelabel_app.workspace import Workspace
+from cinelabel_infers.stanloc import Locate
+from cinelabel_infers.uland import Measure
+from cinelabel_trainers.task import Trainer
+
+logger = logging.getLogger(__name__)
+FIRST_SCAN_SECONDS = 5.0  # start-up waits this long; a larger archive goes on filling in behind it
+CONCURRENT_INFERENCES = 2  # each uses all cores already; more would only add memory
+
+
+class CinelabelApp(MONAILabelApp):  # type: ignore[misc]
+    def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
+        if "://" in studies:
+            raise InputError("--studies must be a folder; DICOMweb addresses are not supported.")
+        # The base constructor calls the init_* hooks, so what they return is made first.
+        self.workspace = workspace = Workspace(Path(app_dir), Path(studies))
+        self.store = CineDatastore(workspace)
+        self.infers: dict[str, Measure | Locate] = {name: self._infer_task(name) for name in workspace.tasks}
+        self.trainers = {
+            name: Trainer(versions, partial(workspace.labels, name)) for name, versions in workspace.versions.items()
+        }
+        self._turns = threading.BoundedSemaphore(CONCURRENT_INFERENCES)
+        self.jobs = TrainingJobs(workspace, self.trainers)
+        self.worklist = Worklist(workspace, self.infers, self._turns)
+        self.batch = Batch(workspace, self.infer)
+        super().__init__(
+            app_dir, studies, conf, "cinelabel", "Find the view and measure it in ultrasound cines", "0.1.0"
+        )
+        self._auto_update_scoring = False  # the worklist scores in this process
+
+    def _infer_task(self, name: str) -> Measure | Locate:
+        versions = self.workspace.versions[name]
+        task = versions.task
+        if not isinstance(task, LandmarkTask):
+            return Locate(name, task, versions.live, versions.live_card)
+        finder = self._infer_task(task.finder) if task.view else None
+        return Measure(
+            name, task, versions.live, versions.live_card, finder.model if isinstance(finder, Locate) else None
+        )
+
+    def init_datastore(self) -> CineDatastore:
+        return self.store
+
+    def init_infers(self) -> dict[str, Measure | Locate]:
+        return self.infers
+
+    def init_trainers(self) -> dict[str, Trainer]:
+        return self.trainers
+
+    def init_strategies(self) -> dict[str, NextCine]:
+        return self.worklist.strategies()
+
+    def _load_sessions(self, load: bool = False) -> None:
+        """No sessions: they would keep uploads outside the studies and the app folder."""
+
+    def on_init_complete(self) -> None:
+        """Only the server gets here; jobs do not."""
+        from cinelabel_app.server.install import install  # its routes need this class
+
+        if multiprocessing.parent_process():
+            raise InputError("cinelabel runs as one process, so that no cine goes to two annotators. Drop --workers.")
+        for versions in self.workspace.versions.values():
+            versions.live()  # a damaged model stops the start, not the first reader
+        install(self)
+        scanned = threading.Event()
+        threading.Thread(target=self._watch, args=(scanned,), name="watch", daemon=True).start()
+        scanned.wait(FIRST_SCAN_SECONDS)
+
+    def _watch(self, scanned: threading.Event) -> None:
+        """Notice new cines, and labels that an import or the last run of the server left untrained."""
+        catalogue = self.workspace.catalogue
+        while True:
+            try:
+                catalogue.scan()
+                self.workspace.log.refresh()
+                for name in self.workspace.tasks:
+                    self.jobs.consider(name)
+            except Exception:
+                logger.exception("Looking for new cines and labels failed; it will be tried again.")
+            scanned.set()
+            time.sleep(min(60, max(2, 30 * catalogue.scan_seconds)))
+
+    def infer(self, request: dict[str, Any], datastore: object = None) -> dict[str, Any]:
+        """`image` is an id and never a path; an uploaded cine comes as `upload`. Nothing is stored as a label."""
+        name, image, upload = request["model"], request.get("image", ""), request.get("upload")
+        self.workspace.task(name)
+        path = upload or self.workspace.catalogue.path(image)
+        with self._turns:
+            file, result = self.infers[name]({**request, "image": path})
+        result["file"] = upload.name if upload else self.workspace.catalogue.item(image).facts.file
+        if not upload:
+            self.workspace.offers.note_result(name, image, result)
+        return {"file": file, "params": result}
+
+    def on_save_label(self, image_id: str, label_id: str) -> dict[str, Any]:
+        record = self.store.record(label_id)
+        self.worklist.release(record.task, image_id)
+        training = self.jobs.consider(record.task)
+        return {"version": record.version, "accepted": record.accepted, "training": training}

@@ -1,0 +1,31 @@
+"""The `cinelabel` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import os
+import sys
+
+import typer
+
+from cinelabel.errors import InputError
+from cinelabel_app.cli import asking, serving, teaching
+
+app = typer.Typer(
+    help="Find the view and measure it, in ultrasound cine loops. For research; not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, which can hold patient data
+)
+for command in (serving.demo, serving.init, serving.serve, asking.inspect, asking.measure, asking.locate):
+    app.command()(command)
+for command in (teaching.train, teaching.evaluate, teaching.export, teaching.agreement):
+    app.command()(command)
+app.command("import")(teaching.import_)
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        app()
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'A file'} cannot be used: {error.strerror}.")

@@ -1,0 +1,3 @@
+from cinelabel_app.cli import main
+
+main()

@@ -1,0 +1,92 @@
+"""Commands that set up and start the server."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+from typer import Argument, Option
+
+from cinelabel.errors import InputError
+from cinelabel_app.cli.terminal import note
+
+Studies = Annotated[Path, Argument(metavar="STUDIES", help="The folder of cines.")]
+AppFolder = Annotated[Path | None, Option(help="The app folder. Without it, one is kept with the studies.")]
+Port = Annotated[int | None, Option(min=1, max=65535, help="Without it, 8000, or a free port if that is taken.")]
+
+
+def init(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
+    """Make an app folder with the default tasks."""
+    from cinelabel_app.config import CONFIG, init_app
+
+    kept = (folder / CONFIG).exists()
+    init_app(folder)
+    note(f"{folder / CONFIG} {'was there already, and is unchanged' if kept else 'holds the default tasks'}.")
+
+
+def serve(
+    studies: Studies,
+    app: AppFolder = None,
+    host: Annotated[str, Option(help="The address to bind. Other machines also need CINELABEL_TOKEN.")] = "127.0.0.1",
+    port: Port = None,
+) -> NoReturn:
+    """Run `monailabel start_server` with safe defaults."""
+    from cinelabel_app.config import CONFIG, init_app, read_config
+
+    app = app_folder(studies, app)
+    read_config(app / CONFIG)
+    init_app(app)  # main.py, if the folder has only a config
+    port = _free_port(host, port)
+    print(
+        f"Serving at http://{f'[{host}]' if ':' in host else host}:{port}/ with the tasks in {app / CONFIG}. Ctrl+C stops it.",
+        flush=True,
+    )
+    options = [
+        "--app",
+        app.resolve(),
+        "--studies",
+        studies.resolve(),
+        "--host",
+        host,
+        "--port",
+        port,
+        "--verbose",
+        "WARNING",
+    ]
+    os.chdir(app)  # MONAI Label would read settings from a stray .env in the current folder
+    os.execv(sys.executable, [sys.executable, "-m", "monailabel.main", "start_server", *map(str, options)])
+
+
+def demo(
+    folder: Annotated[Path, Option(help="Where the sample cines and pictures go.")] = Path("cinelabel-demo"),
+    port: Port = None,
+    server: Annotated[bool, Option(help="Leave the server running afterwards.")] = True,
+) -> None:
+    """Measure and search some sample cines, then serve them on this machine. Nothing is downloaded."""
+    from cinelabel_app.demo import run_demo
+
+    studies = run_demo(folder)
+    if server:
+        serve(studies, folder / "app", port=port)
+
+
+def app_folder(studies: Path, app: Path | None) -> Path:
+    from cinelabel_app.config import init_app
+    from cinelabel_app.store.places import default_app
+
+    if not studies.is_dir():
+        raise InputError(f"{studies} is not a folder.")
+    if app is None:
+        init_app(app := default_app(studies))
+    return app
+
+
+def _free_port(host: str, wanted: int | None) -> int:
+    for port in [wanted] if wanted else [8000, 0]:
+        try:
+            with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+                return int(probe.getsockname()[1])
+        except OSError as error:
+            problem = error.strerror
+    raise InputError(f"The server cannot listen on {host}, port {wanted or 8000}: {problem}.")

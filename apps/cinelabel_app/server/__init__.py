@@ -1,0 +1,1 @@
+"""What runs only in the server: routes, the guard, training jobs and the worklist."""

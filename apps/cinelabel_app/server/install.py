@@ -1,0 +1,54 @@
+"""Put our routes and guard in place of the stock ones, under the stock `monailabel start_server`."""
+
+from typing import TYPE_CHECKING
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from monailabel.config import settings
+from monailabel.endpoints import login
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import JSONResponse
+
+from cinelabel.errors import InputError
+from cinelabel_app.datastore import RefusedError
+from cinelabel_app.server.guard import Access, Guard
+from cinelabel_app.server.routes import about, datastore, infer, labelling, training
+from cinelabel_app.server.status import BusyError
+from cinelabel_app.store.catalogue import UnknownError
+from cinelabel_infers.base import NoModelError
+
+if TYPE_CHECKING:
+    from cinelabel_app.app import CinelabelApp
+
+STATUS = {UnknownError: 404, RefusedError: 403, NoModelError: 409, BusyError: 429}
+
+
+def install(app: "CinelabelApp") -> None:
+    """No stock route stays but the login: the others take server paths, block the event loop or show the log."""
+    from monailabel.app import app as stock
+
+    web: FastAPI = stock
+    web.state.cinelabel = app
+    web.router.routes.clear()
+    for module in (about, datastore, infer, labelling, training, *([login] * settings.MONAI_LABEL_AUTH_ENABLE)):
+        web.include_router(module.router, prefix=settings.MONAI_LABEL_API_STR)
+    for error in (InputError, RequestValidationError, OSError):
+        web.add_exception_handler(error, _explain)
+    access = Access.from_environment(login=settings.MONAI_LABEL_AUTH_ENABLE)
+    web.user_middleware = [
+        Middleware(Guard, access),
+        Middleware(CORSMiddleware, allow_origins=access.origins, allow_methods=["*"], allow_headers=["*"]),
+    ]
+    web.middleware_stack = web.build_middleware_stack()
+
+
+def _explain(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        problem = error.errors()[0]
+        return JSONResponse(
+            {"detail": f"The request's {' '.join(map(str, problem['loc']))} is wrong: {problem['msg']}."}, 422
+        )
+    if isinstance(error, OSError):
+        return JSONResponse({"detail": f"The server's disk failed: {error.strerror}. Nothing was saved or lost."}, 507)
+    return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, STATUS.get(type(error), 422))

@@ -1,0 +1,1 @@
+"""The HTTP routes. They are plain functions, so they run off the event loop."""

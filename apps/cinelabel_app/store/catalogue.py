@@ -1,0 +1,170 @@
+"""The cines under a folder, each known by its content, so that its id survives a rename or a move."""
+
+import contextlib
+import hashlib
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from cinelabel.cine.read import looks_like_cine, read_cine
+from cinelabel.durable import write_file
+from cinelabel.errors import InputError
+from cinelabel.frozen import Frozen
+from cinelabel.results import Inspection, inspect
+
+logger = logging.getLogger(__name__)
+PUBLISH_EVERY = 2.0  # seconds, so that a first scan of a large archive shows cines as it goes
+
+
+class UnknownError(InputError):
+    """A request names something that does not exist."""
+
+
+class Item(Frozen):
+    id: str
+    patient: str
+    facts: Inspection  # its `file` is the path under the studies folder
+
+    @property
+    def name(self) -> str:
+        return (self.facts.file or "").rpartition("/")[2]
+
+
+class _Seen(Frozen):
+    stamp: tuple[int, int, int]  # size, and the times of the last write and the last change of any kind
+    item: Item | None  # None: the file is no cine
+    problem: str | None = None
+
+
+_INDEX = TypeAdapter(dict[str, _Seen])
+
+
+def content_id(path: Path) -> str:
+    digest = hashlib.sha256()
+    # A MetaImage header says nothing about its pixels, which lie beside it.
+    beside = [path.with_suffix(suffix) for suffix in (".raw", ".zraw")] if path.suffix.lower() == ".mhd" else []
+    for part in (path, *filter(Path.exists, beside)):
+        with part.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()[:20]
+
+
+class Catalogue:
+    """Copies of one file are one item. The index only saves reading the files again, and may be deleted."""
+
+    def __init__(self, studies: Path, store: Path) -> None:
+        self.studies, self.uploads = studies, store / "uploads"
+        self._index = store / "index.json"
+        self._scanning = threading.Lock()
+        self.scan_seconds = float("inf")
+        try:
+            self._seen = _INDEX.validate_json(self._index.read_bytes())
+        except (OSError, ValidationError):
+            self._seen = {}
+        self._publish(self._seen)
+
+    def item(self, id: str) -> Item:
+        if id not in self.items:
+            self.refresh()
+        if id not in self.items:
+            raise UnknownError(f"There is no cine with the id '{id[:64]}'. Reload the list of cines.")
+        return self.items[id]
+
+    def path(self, id: str) -> Path:
+        """The item's file, checked to be the one that was catalogued: another file must never get its labels."""
+        for attempt in (0, 1):
+            self.item(id)
+            key = self._keys[id]
+            with contextlib.suppress(OSError, KeyError):
+                if _stamp(self._path(key).stat()) == self._seen[key].stamp:
+                    return self._path(key)
+            if not attempt:
+                self.scan()
+        raise UnknownError("The cine's file is being changed. Try again in a moment.")
+
+    def skipped(self) -> dict[str, str]:
+        """Files that look like cines and are not, with the reason."""
+        return {_shown(key): seen.problem for key, seen in self._seen.items() if seen.problem}
+
+    def refresh(self) -> None:
+        """Scan now if that is quick. A large archive is left to the server's background scans."""
+        if self.scan_seconds < 0.1:
+            self.scan()
+
+    def scan(self) -> None:
+        with self._scanning:
+            started = published = time.monotonic()
+            reading, seen = 0.0, {}
+            for key, stamp in self._files():
+                known = self._seen.get(key)
+                if known is None or known.stamp != stamp:
+                    before = time.monotonic()
+                    known = self._examine(key, stamp)
+                    reading += time.monotonic() - before
+                seen[key] = known
+                if reading and time.monotonic() - published > PUBLISH_EVERY:
+                    self._publish(self._seen | seen)
+                    published = time.monotonic()
+            self.scan_seconds = time.monotonic() - started - reading
+            if reading or seen.keys() != self._seen.keys():
+                self._publish(seen)
+                self._save()
+
+    def _save(self) -> None:
+        try:
+            self._index.parent.mkdir(parents=True, exist_ok=True)
+            write_file(
+                self._index, _INDEX.dump_json({k: v for k, v in self._seen.items() if _shown(k) == k.lstrip("/")})
+            )
+        except OSError as error:
+            logger.warning("The index of cines was not saved (%s); the next start will be slower.", error.strerror)
+
+    def _publish(self, seen: Mapping[str, _Seen]) -> None:
+        """Readers take no lock, so each table is replaced whole."""
+        firsts = {one.item.id: (key, one.item) for key, one in reversed(list(seen.items())) if one.item}
+        self._seen = dict(seen)
+        self._keys = {id: key for id, (key, _) in firsts.items()}
+        self.items = {id: item for id, (_, item) in reversed(firsts.items())}
+
+    def _path(self, key: str) -> Path:
+        """A key is a path under the studies, or an upload's name after a slash."""
+        return self.uploads / key[1:] if key.startswith("/") else self.studies / key
+
+    def _files(self) -> Iterator[tuple[str, tuple[int, int, int]]]:
+        folders = [(str(self.uploads), "/"), (str(self.studies), "")]
+        while folders:
+            folder, prefix = folders.pop()
+            with contextlib.suppress(OSError), os.scandir(folder) as listing:
+                for entry in sorted(listing, key=lambda entry: entry.name):
+                    if entry.name.startswith("."):
+                        continue
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append((entry.path, f"{prefix}{entry.name}/"))
+                    elif entry.is_file():
+                        yield prefix + entry.name, _stamp(entry.stat())
+
+    def _examine(self, key: str, stamp: tuple[int, int, int]) -> _Seen:
+        path = self._path(key)
+        if not looks_like_cine(path):
+            return _Seen(stamp=stamp, item=None)
+        try:
+            cine, id = read_cine(path), content_id(path)
+        except (InputError, OSError) as error:
+            problem = str(error) if isinstance(error, InputError) else f"The file cannot be read: {error.strerror}."
+            return _Seen(stamp=stamp, item=None, problem=problem)
+        facts = inspect(cine).model_copy(update={"file": _shown(key)})
+        return _Seen(stamp=stamp, item=Item(id=id, patient=(cine.dicom and cine.dicom.patient) or id, facts=facts))
+
+
+def _stamp(stat: os.stat_result) -> tuple[int, int, int]:
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def _shown(key: str) -> str:
+    """As text that JSON can hold, which a name in another encoding is not."""
+    return os.fsencode(key.lstrip("/")).decode(errors="replace")

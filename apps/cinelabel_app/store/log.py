@@ -1,0 +1,91 @@
+"""Every label ever submitted: one file each, never changed or deleted. All else is worked out from these."""
+
+import logging
+import os
+import threading
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import ValidationError
+
+from cinelabel.durable import sync_folder, write_file
+from cinelabel_app.store.records import Record, Submission, standing
+
+logger = logging.getLogger(__name__)
+
+
+class LabelLog:
+    def __init__(self, stores: Sequence[Path]) -> None:
+        """It writes to the first store, and reads them all."""
+        self._folders = [store / "labels" for store in stores]
+        self._lock = threading.RLock()
+        self._names: set[str] = set()
+        self._history: dict[tuple[str, str], dict[str, list[Record]]] = {}  # by task and cine, then by rater
+        self._current: dict[str, dict[str, list[Record]]] = {}  # by task, then by cine
+        self.by_id: dict[str, Record] = {}
+        self.damaged: list[str] = []
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take in what other processes have written."""
+        with self._lock:
+            for folder in filter(Path.is_dir, self._folders):
+                for name in set(os.listdir(folder)) - self._names:  # noqa: PTH208 - several times as fast
+                    if name.endswith(".json") and not name.startswith("."):
+                        self._read(folder / name)
+
+    def append(self, submission: Submission, **facts: object) -> Record:
+        """The record is on disk when this returns."""
+        folder = self._folders[0]
+        if not folder.is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
+            for parent in folder.parents[:2]:
+                sync_folder(parent)
+        with self._lock, FileLock(folder / ".lock"):
+            self.refresh()
+            earlier = self._history.get((submission.task, str(facts["image"])), {}).get(submission.rater, [])
+            numbering = {
+                "id": f"{time.time_ns()}-{uuid.uuid4().hex[:8]}",
+                "version": 1 + max((old.version for old in earlier), default=0),
+                "time": datetime.now(UTC),
+            }
+            record = Record.model_validate(submission.model_dump() | numbering | facts)
+            path = folder / f"{record.id}.json"
+            write_file(path, record.model_dump_json(exclude_none=True).encode() + b"\n")
+            self._read(path)
+            return record
+
+    def current(self, task: str) -> Mapping[str, list[Record]]:
+        """Each cine's standing records, skips included."""
+        return self._current.get(task, {}).copy()
+
+    def current_of(self, image: str) -> list[Record]:
+        return [record for cines in list(self._current.values()) for record in cines.get(image, ())]
+
+    def history(self, image: str) -> list[Record]:
+        return sorted((one for one in list(self.by_id.values()) if one.image == image), key=lambda one: one.id)
+
+    def file(self, id: str) -> Path:
+        return next(path for folder in self._folders if (path := folder / f"{id}.json").exists())
+
+    def labelled(self, task: str | None = None) -> set[str]:
+        tasks = [task] if task else list(self._current)
+        return {image for name in tasks for image, own in self.current(name).items() if any(not r.skip for r in own)}
+
+    def _read(self, path: Path) -> None:
+        try:
+            record = Record.model_validate_json(path.read_bytes())
+        except ValidationError:
+            logger.error("The label file %s is damaged or from a newer cinelabel. It is kept, and not used.", path.name)
+            self.damaged.append(path.name)
+        else:
+            self.by_id[record.id] = record
+            raters = self._history.setdefault((record.task, record.image), {})
+            raters.setdefault(record.rater, []).append(record)
+            left = [one for rater in sorted(raters) for one in standing(raters[rater])]
+            self._current.setdefault(record.task, {})[record.image] = left
+        self._names.add(path.name)

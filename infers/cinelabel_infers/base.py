@@ -1,0 +1,51 @@
+"""What both infer tasks share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+from monailabel.interfaces.tasks.infer_v2 import InferTask
+
+from cinelabel.api import model_of
+from cinelabel.cards import Card
+from cinelabel.errors import InputError
+from cinelabel.models import Model
+from cinelabel.stanloc.model import ViewModel
+from cinelabel.uland.model import LandmarkModel
+
+M = TypeVar("M", LandmarkModel, ViewModel)
+
+
+class NoModelError(InputError):
+    """The task has not been trained yet."""
+
+
+class CineTask(InferTask, Generic[M]):  # type: ignore[misc]
+    """A call takes `image`, a path, and returns the result's JSON. With `result_file`, it writes a volume there."""
+
+    kind: type[M]
+
+    def __init__(
+        self,
+        name: str,
+        type: str,
+        labels: Sequence[str],
+        description: str,
+        live: Callable[[], Model | None],
+        card: Callable[[], Card | None],
+    ) -> None:
+        super().__init__(type, list(labels), 3, description or name)
+        self.name, self._live, self._card = name, live, card
+
+    def is_valid(self) -> bool:
+        """A task without a model is listed all the same, since it can be labelled."""
+        return True
+
+    def info(self) -> dict[str, Any]:
+        card = self._card()
+        about = {"licence": card.data.licence, "credit": card.data.credit, "notes": card.data.notes} if card else {}
+        return {**super().info(), "version": card and card.version, "draft": card and card.draft, **about}
+
+    def model(self) -> M:
+        if (model := self._live()) is None:
+            raise NoModelError(f"The task {self.name} has no model yet. Label five cines, and it starts to learn.")
+        return model_of(self.kind, model)

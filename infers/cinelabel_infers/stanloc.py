@@ -1,0 +1,44 @@
+"""The infer task that finds a view."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from cinelabel.cards import Card
+from cinelabel.cine.read import read_cine
+from cinelabel.errors import InputError
+from cinelabel.exports.nrrd import write_clips
+from cinelabel.models import Model
+from cinelabel.stanloc.card import ViewCard
+from cinelabel.stanloc.model import ViewModel
+from cinelabel.tasks import ViewTask
+from cinelabel_infers.base import CineTask
+
+
+class Locate(CineTask[ViewModel]):
+    """The request holds `view`, or else `query`, a path, and perhaps `query_frame`."""
+
+    kind = ViewModel
+
+    def __init__(
+        self, name: str, task: ViewTask, live: Callable[[], Model | None], card: Callable[[], Card | None]
+    ) -> None:
+        super().__init__(name, "segmentation", task.views, task.description, live, card)
+
+    def info(self) -> dict[str, Any]:
+        card = self._card()
+        views = list(dict.fromkeys([*(card.views if isinstance(card, ViewCard) else ()), *self.labels]))
+        return {**super().info(), "method": "stanloc", "labels": views, "config": {"view": views} if views else {}}
+
+    def __call__(self, request: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
+        model, cine, file = self.model(), read_cine(request["image"]), request.get("result_file")
+        try:
+            query = read_cine(request["query"]) if request.get("query") else None
+        except InputError as error:
+            raise InputError(f"The query picture cannot be used. {error}") from error
+        # Clients send their options table whole, so a picture overrides the view that it holds by default.
+        view = None if query else request.get("view")
+        result = model.locate(cine, view=view, query=query, query_frame=request.get("query_frame"))
+        if file:
+            write_clips(result, cine, Path(file))
+        return file, result.model_dump(mode="json")

@@ -1,0 +1,47 @@
+"""Results as NRRD volumes that lie over the cine.
+
+Pixel (x, y) of frame k is the LPS point (x * mm_x, y * mm_y, k). A cine without a scale has pixels of size 1.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import nrrd
+import numpy as np
+from numpy.typing import NDArray
+
+from cinelabel.arrays import Floats
+from cinelabel.cine.cine import Cine
+from cinelabel.results import Location
+from cinelabel.uland.reading import Reading
+
+CLIP_GRID = 8  # a clip covers whole frames, so a few cells will do
+
+
+def write_maps(reading: Reading, path: Path) -> None:
+    """Axes (map, x, y, frame), at the network's resolution. The maps are heatmap, epistemic and aleatoric."""
+    maps = reading.evidence.maps
+    stride = reading.card.shape[0] / maps.shape[2]
+    first_cell = reading.viewport.to_stored(np.full(2, (stride - 1) / 2))
+    _write(path, maps.transpose(1, 3, 2, 0), reading.cine, reading.viewport.step * stride, first_cell)
+
+
+def write_clips(result: Location, cine: Cine, path: Path) -> None:
+    """Axes (x, y, frame). A frame holds its clip's rank, from 1, or 0 outside the clips."""
+    ranks = np.zeros((CLIP_GRID, CLIP_GRID, len(cine)), np.uint8)
+    for rank, clip in enumerate(result.clips[:255], 1):
+        ranks[..., clip.start : clip.end + 1] = rank
+    cell = np.array([cine.columns, cine.rows]) / CLIP_GRID
+    _write(path, ranks, cine, cell, (cell - 1) / 2)
+
+
+def _write(path: Path, values: NDArray[Any], cine: Cine, cell: Floats, first_cell: Floats) -> None:
+    scale, listed = np.array(cine.mm_per_px or (1, 1)), values.ndim - 3
+    header = {
+        "space": "left-posterior-superior",
+        "kinds": ["list"] * listed + ["domain"] * 3,
+        "space directions": np.vstack([np.full((listed, 3), np.nan), np.diag([*(cell * scale), 1])]),
+        "space origin": [*(first_cell * scale), 0],
+        "encoding": "gzip",
+    }
+    nrrd.write(str(path), values, header, compression_level=1)

@@ -1,0 +1,32 @@
+"""Training of either method, behind one call."""
+
+from collections.abc import Sequence
+
+from cinelabel.labels import ClipLabel, Label, LandmarkLabel
+from cinelabel.models import Model
+from cinelabel.stanloc.model import ViewModel
+from cinelabel.tasks import LandmarkTask, Task
+from cinelabel.uland.model import LandmarkModel
+from cinelabel_trainers.optimise import Progress, quiet
+from cinelabel_trainers.splits import Split
+from cinelabel_trainers.stanloc_training import train_views
+from cinelabel_trainers.uland_training import train_landmarks
+
+
+def train(
+    name: str,
+    task: Task,
+    labels: Sequence[Label],
+    *,
+    split: Split | None = None,
+    parent: Model | None = None,
+    progress: Progress = quiet,
+) -> Model:
+    """A calibrated model: from the ImageNet encoder, or continued from `parent`."""
+    if isinstance(task, LandmarkTask):
+        points = [label for label in labels if isinstance(label, LandmarkLabel)]
+        assert parent is None or isinstance(parent, LandmarkModel)
+        return train_landmarks(name, task, points, split=split, parent=parent, progress=progress)
+    clips = [label for label in labels if isinstance(label, ClipLabel)]
+    assert parent is None or isinstance(parent, ViewModel)
+    return train_views(name, task, clips, split=split, parent=parent, progress=progress)
