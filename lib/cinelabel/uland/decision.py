@@ -18,6 +18,7 @@ from cinelabel.uland.profile import Profile
 class Check(StrEnum):
     """What a key frame must pass, in the order in which a failure is explained."""
 
+    UNSEEN = "unseen"
     BLANK = "blank"
     VIEW = "view"
     BLOBS = "blobs"
@@ -28,6 +29,7 @@ class Check(StrEnum):
 
 
 REASONS = {
+    Check.UNSEEN: "No frame was looked at.",
     Check.BLANK: "The picture is blank.",
     Check.VIEW: "No frame looks like the view that this model measures.",
     Check.BLOBS: "No frame shows each landmark clearly and just once: the view may be wrong or the picture poor.",
@@ -126,7 +128,11 @@ def survivors(
     """The frames still standing after each check in turn. Those left after the last are the key frames."""
     scores = doubts(evidence, task, profile)
     passes = {check: each.margin(scores[check]) >= 0 for check, each in bounds.items()}
-    passes |= {Check.BLANK: ~evidence.blank, Check.BLOBS: usable(evidence.clean, task).any(1)}
+    passes |= {
+        Check.UNSEEN: evidence.seen,
+        Check.BLANK: ~evidence.blank,
+        Check.BLOBS: usable(evidence.clean, task).any(1),
+    }
     standing, after = np.ones(len(evidence.blank), bool), {}
     for check in Check:
         if check in checks:

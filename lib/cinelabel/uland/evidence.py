@@ -29,17 +29,18 @@ class Evidence:
     epistemic: Floats  # [T, L]
     aleatoric: Floats  # [T, L]
     verdicts: Floats  # [T, 4] logits
+    seen: Flags  # [T] false outside the clips that the search was confined to
     blank: Flags  # [T]
     maps: Floats  # [T, 3, h, w] heatmap, epistemic and aleatoric; h and w are 0 unless they were asked for
 
     def placed(self, indices: Sequence[int], count: int) -> "Evidence":
-        """These rows at their places among `count` frames. The others were not looked at, and count as blank."""
+        """These rows at their places among `count` frames. The others were not looked at."""
         if len(indices) == count:
             return self
         columns = []
         for field in fields(self):
             rows = getattr(self, field.name)
-            fill = {"points": np.nan, "blank": True}.get(field.name, 0)
+            fill = np.nan if field.name == "points" else 0
             columns.append(np.full((count, *rows.shape[1:]), fill, rows.dtype))
             columns[-1][list(indices)] = rows
         return Evidence(*columns)
@@ -98,6 +99,7 @@ def _examine(
         epistemic=np.broadcast_to(epistemic.cpu().numpy(), shape),
         aleatoric=np.broadcast_to(aleatoric.cpu().numpy(), shape),
         verdicts=verdicts.cpu().numpy(),
+        seen=np.ones(len(frames), bool),
         blank=_middle(frames).std(axis=(1, 2)) < BLANK_SPREAD,
         maps=pictures.cpu().numpy(),
     )

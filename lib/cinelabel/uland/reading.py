@@ -93,7 +93,7 @@ class Reading:
         }
 
     def surest(self, among: Flags | None = None) -> int:
-        return int(np.argmax(self.confidence + (~self.evidence.blank if among is None else among)))
+        return int(np.argmax(self.confidence + (self.evidence.seen if among is None else among)))
 
     @cached_property
     def confidence(self) -> Floats:

@@ -1,0 +1,126 @@
+"""Both profiles on the sweep phantom."""
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from cinelabel import Cine, InputError, load_model, locate, measure, read_cine
+from cinelabel.labels import by_cine
+from cinelabel.phantoms.beat import beat_phantom
+from cinelabel.phantoms.files import write_phantom, write_sweeps
+from cinelabel.phantoms.sweep import sweep_phantom
+from cinelabel.stanloc import metrics
+from cinelabel.stanloc.metrics import temporal_iou
+from cinelabel.stanloc.profile import PAPER
+from cinelabel.tables import read_table
+from cinelabel.tasks import Training, ViewTask
+from cinelabel_trainers.stanloc_training import train_views
+
+THROUGH = (-0.7, 3.7)
+
+
+def sweep(seed=900, route=THROUGH, frames=50):
+    made = sweep_phantom(seed, frames=frames, size=64, route=route, hardness=0.3)
+    return made, Cine.from_array(made.frames, 30)
+
+
+def overlap(result, span):
+    return max((temporal_iou((clip.start, clip.end), span) for clip in result.clips), default=0)
+
+
+@pytest.fixture(scope="module")
+def model(sweep_model):
+    return load_model(sweep_model)
+
+
+@pytest.fixture(scope="module")
+def unseen(tmp_path_factory):
+    return read_table(
+        write_sweeps(tmp_path_factory.mktemp("unseen"), range(900, 912), frames=50, size=64, hardness=0.3)
+    ).labels
+
+
+def test_fast_finds_views_and_knows_absent_ones(model, unseen):
+    found = metrics.figures(metrics.outcomes(model, by_cine(unseen)))
+    assert found["mtiou"] > 65 and found["absent_recognised"] >= 0.7
+
+
+def test_the_paper_profile_learns(sweep_table, unseen):
+    """Smaller than printed, to fit a test. A clip placed at random would score about 10."""
+    small = {"encoder": "resnet18.a1_in1k", "size": 64, "grid": 2, "channels": 64, "width": 32, "heads": 2}
+    profile = PAPER.model_copy(update=small | {"temporal_layers": 1, "learning_rate": 2e-3})
+    model = train_views(
+        "paper", ViewTask(training=Training(steps=500)), read_table(sweep_table).lessons(), profile=profile
+    )
+    assert metrics.figures(metrics.outcomes(model, by_cine(unseen)))["mtiou"] > 25
+    result = locate(sweep(route=(2, 3))[1], model, view="situs")
+    assert len(result.clips) == 1  # as printed, it answers even when the view is not there
+    assert (sum(result.evidence.start), sum(result.evidence.end)) == pytest.approx((1, 1), abs=1e-3)
+
+
+@pytest.mark.parametrize(("route", "frames"), [(THROUGH, 25), (THROUGH, 200), (THROUGH[::-1], 50)])
+def test_any_rate_and_either_direction(model, route, frames):
+    made, cine = sweep(route=route, frames=frames)
+    assert np.mean([overlap(locate(cine, model, view=view), span) for view, (span,) in made.clips.items()]) > 0.5
+
+
+def test_each_return_to_a_view_is_a_clip_in_a_sweep_longer_than_the_window(model):
+    made, cine = sweep(route=(0, 3, 0, 3, 0), frames=260)
+    result = locate(cine, model, view="outflow")
+    assert len(result.clips) == 4 and all(overlap(result, span) > 0.4 for span in made.clips["outflow"])
+    assert [clip.score for clip in result.clips] == sorted((clip.score for clip in result.clips), reverse=True)
+    assert all(clip.start <= clip.best_frame <= clip.end for clip in result.clips)
+
+
+def test_an_example_decides_the_view_even_when_the_sweep_shows_only_others(model):
+    other, query = sweep(901)
+    frame = sum(other.clips["situs"][0]) // 2
+    made, cine = sweep()
+    result = locate(cine, model, query=query, query_frame=frame)
+    assert (result.view, result.untrained) == ("situs", False) and overlap(result, made.clips["situs"][0]) > 0.5
+    assert locate(sweep(route=(1.6, 3.5))[1], model, query=query, query_frame=frame).status == "absent"
+
+
+def test_an_untrained_query_and_a_folder_of_stills(model, tmp_path):
+    beat, frames = beat_phantom(0, size=64).frames, sweep()[0].frames
+    frames[20:30] = beat[5:15]
+    (tmp_path / "Tract").mkdir()
+    Image.fromarray(beat[0]).save(tmp_path / "Tract" / "a.png")
+    cine = Cine.from_array(frames, 30)
+    for result in (
+        locate(cine, model, query=tmp_path / "Tract" / "a.png"),
+        locate(cine, model.with_bank(tmp_path), view="tract"),
+    ):
+        assert result.untrained and "looks alone" in result.reason and overlap(result, (20, 29)) > 0.7
+    with pytest.raises(InputError, match="knows four_chamber"):
+        locate(cine, model, view="tract")
+
+
+def test_features_are_cached_until_the_file_changes(model, tmp_path):
+    path, seen = write_phantom(sweep()[0].frames, tmp_path / "a.dcm"), []
+    with model.network.frames.register_forward_hook(lambda module, inputs, output: seen.append(len(inputs[0]))):
+        first = locate(path, model, view="situs")
+        assert locate(path, model, view="situs") == first and locate(path, model, view="outflow") != first
+        assert sum(seen) == 50
+        write_phantom(read_cine(path).frames[::-1], path)
+        assert locate(path, model, view="situs") != first and sum(seen) == 100
+
+
+def test_attention_never_spans_a_long_sweep(model):
+    lengths, tokens = [], model.features(sweep()[1]).tokens.repeat(200, 1, 1)
+    with (
+        model.network.head.register_forward_hook(lambda module, inputs, output: lengths.append(output.shape[1])),
+        torch.no_grad(),
+    ):
+        clips, curves = model.search(tokens, "outflow")
+    assert len(curves.score) == 10_000 and len(clips) >= 200 and max(lengths) <= 192
+
+
+def test_find_then_measure_looks_inside_the_clips_only(model, beat_model):
+    frames = np.concatenate([sweep()[0].frames, beat_phantom(900, size=64).frames])
+    cine, measurer = Cine.from_array(frames, 30), load_model(beat_model)
+    inside = {t for clip in locate(cine, model, view="situs").clips for t in range(clip.start, clip.end + 1)}
+    result = measure(cine, measurer, view="situs", finder=model)
+    assert {t for t, failed in enumerate(result.evidence.failed) if failed != "unseen"} == inside
+    assert "situs" in measure(sweep(route=(2, 3))[1], measurer, view="situs", finder=model).reason
