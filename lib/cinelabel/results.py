@@ -39,8 +39,15 @@ class Result(Frozen):
 
 
 def inspect(cine: Cine) -> Inspection:
-    size = {"frames": len(cine), "rows": cine.rows, "columns": cine.columns}
-    return Inspection(**_identity(cine), **size, fps=cine.fps, mm_per_px=cine.mm_per_px, reason=cine.scale.reason)
+    return Inspection(
+        **_identity(cine),
+        frames=len(cine),
+        rows=cine.rows,
+        columns=cine.columns,
+        fps=cine.fps,
+        mm_per_px=cine.mm_per_px,
+        reason=cine.scale.reason,
+    )
 
 
 def source(cine: Cine, card: "Card") -> dict[str, Any]:

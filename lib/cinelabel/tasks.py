@@ -13,12 +13,16 @@ ProfileName = Literal["fast", "paper"]
 
 class Training(Frozen):
     profile: ProfileName = "fast"
-    minutes: float = Field(3.0, gt=0)
-    steps: int | None = Field(None, gt=0)  # instead of minutes: the same labels and seed then give the same model
+    minutes: float = Field(default=3.0, gt=0)
+    steps: int | None = Field(
+        default=None, gt=0
+    )  # instead of minutes: the same labels and seed then give the same model
     encoder: EncoderName | None = None  # the profile's own, unless given
-    size: int | None = Field(None, ge=32, le=512, multiple_of=32)  # the input has about size x size pixels
-    keep: float = Field(0.95, ge=0.5, lt=1)  # the share of good frames, or of present views, that thresholds keep
-    seed: int = Field(0, ge=0)
+    size: int | None = Field(default=None, ge=32, le=512, multiple_of=32)  # the input has about size x size pixels
+    keep: float = Field(
+        default=0.95, ge=0.5, lt=1
+    )  # the share of good frames, or of present views, that thresholds keep
+    seed: int = Field(default=0, ge=0)
     auto: bool = True  # on the server, new labels start training
 
 
@@ -32,7 +36,7 @@ class LandmarkTask(_Task):
     method: Literal["uland"] = "uland"
     landmarks: tuple[Name, ...] = Field(min_length=1)
     lengths: dict[Name, tuple[Name, Name]] = Field(default_factory=dict)
-    percentile: float = Field(75.0, gt=0, le=100)
+    percentile: float = Field(default=75.0, gt=0, le=100)
     stands_for: str | None = None  # what the pooled value means, in the words of the clinic
     view: str | None = None  # measure only inside the clips that show this view
     finder: Name = "find_view"  # the task that finds them

@@ -28,7 +28,7 @@ def write_video(path, codec, count=40, **options):
     ("name", "codec"), [("a.mp4", "h264"), ("a.avi", "mpeg4"), ("b.avi", "mjpeg"), ("a.mkv", "h264")]
 )
 def test_video_frames_keep_their_numbers_in_any_order(tmp_path, name, codec):
-    write_video(tmp_path / name, codec, g="8", bf="0" if codec == "mjpeg" else "2")
+    write_video(tmp_path / name, codec, g="8", qmax="2", bf="0" if codec == "mjpeg" else "2")
     cine = read_cine(tmp_path / name)
     assert (cine.frames.shape, cine.fps, cine.mm_per_px) == ((40, 48, 64), 25, None)
     order = [39, 0, 17, 16, 31]

@@ -17,7 +17,7 @@ def test_time_is_not_depth_and_the_affine_has_the_scale(data):
     assert image.shape == (1, 128, 96, 34) and 1000 / image.meta["fps"] == pytest.approx(30)
     mm = points @ image.affine.numpy()[:2, :2].T
     assert np.linalg.norm(mm[1:] - mm[0], axis=1) == pytest.approx([28.57, 22.86], abs=0.01)
-    assert image.pixdim[0] == pytest.approx(image.pixdim[1], rel=0.01)
+    assert float(image.pixdim[0]) == pytest.approx(float(image.pixdim[1]), rel=0.01)
     assert to_stored(points, image) == pytest.approx(np.array(loaded["points"]))
     cine = cinelabel.read_cine(path)
     assert np.array_equal((image[0, :, :, 5].T * 255).round(), cine.viewport((96, 128)).render(cine.frames[5]))

@@ -75,7 +75,7 @@ def wipe_calipers(frame: Pixels, points: Floats) -> Pixels:
     crossed = [tuple(point) for point in points if _has_cross(patch, point)]
     if not crossed:
         return frame
-    zone = Image.new("1", patch.shape[::-1])
+    zone = Image.new("1", (patch.shape[1], patch.shape[0]))
     draw = ImageDraw.Draw(zone)
     for x, y in crossed:
         draw.rectangle((x - reach, y - reach, x + reach, y + reach), 1)

@@ -143,7 +143,7 @@ class CropBatches:
         anchors = np.flatnonzero(inside[frames]) if inside[frames].any() else np.arange(len(frames))
         speed = np.exp(random.normal(0, 0.4)) * random.choice([-1, 1])
         time = np.rint(random.choice(anchors) + speed * (np.arange(length) - random.integers(length))).astype(int)
-        # Past an end the probe turns back, which also gives crops with two clips; the paper's rule has one, so it rests.
+        # Past an end the probe turns back, which also gives crops with two clips. The paper has one, so it rests.
         last = len(frames) - 1
         time = last - np.abs(time % max(1, 2 * last) - last) if self._profile.scores_frames else time
         chosen = frames[time.clip(0, last)]
@@ -172,4 +172,4 @@ class CropBatches:
 
 
 def away_from(inside: Flags, margin: int = 3) -> Flags:
-    return np.convolve(inside, np.ones(2 * margin + 1))[margin:-margin] == 0
+    return np.equal(np.convolve(inside, np.ones(2 * margin + 1))[margin:-margin], 0)

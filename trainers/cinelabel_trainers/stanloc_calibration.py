@@ -38,7 +38,7 @@ def fill_bank(model: ViewModel, sweeps: Sequence[Sweep], random: np.random.Gener
 
 
 def calibrate(model: ViewModel, labels: Sequence[ClipLabel]) -> ViewModel:
-    """Held-out sweeps give present views. Absent ones are those marked so, and the same sweeps with the clip cut out."""
+    """Held-out sweeps give present views. Absent ones are those marked so, and sweeps with the clip cut out."""
     card = model.card
     labels = [label for label in labels if label.view is None or label.view in card.views]
     present, absent, strangeness = [], [], []

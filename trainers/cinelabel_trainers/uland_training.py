@@ -64,7 +64,7 @@ def train_landmarks(
         anneal=profile.anneal,
     )
 
-    places = np.ma.masked_invalid([example.points for example in batches.pools[Kind.KEY]])
+    places = np.array([example.points for example in batches.pools[Kind.KEY]])
     card = LandmarkCard(
         name=name,
         digest=settle(network),
@@ -72,7 +72,7 @@ def train_landmarks(
         data=split.describe(labels, parent.card.data if parent else None),
         task=task,
         profile=profile,
-        layout=places.mean(0).filled(0).tolist(),
+        layout=(np.nansum(places, 0) / np.isfinite(places).sum(0).clip(1)).tolist(),
         knows_phase=Kind.FAR in batches.pools,
         knows_colour=sum(map(shows_colour, some)) > len(some) / 4,
     )

@@ -16,8 +16,8 @@ app = typer.Typer(
 )
 for command in (serving.demo, serving.init, serving.serve, asking.inspect, asking.measure, asking.locate):
     app.command()(command)
-for command in (teaching.train, teaching.evaluate, teaching.export, teaching.agreement):
-    app.command()(command)
+for lesson in (teaching.train, teaching.evaluate, teaching.export, teaching.agreement):
+    app.command()(lesson)
 app.command("import")(teaching.import_)
 
 

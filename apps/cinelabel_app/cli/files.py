@@ -62,7 +62,7 @@ def for_each(
 
 
 def _files(paths: Sequence[str], outputs: Sequence[Path]) -> Iterator[tuple[str, bool]]:
-    """Each file, and whether the user named it. A folder's cines leave out the pictures that an earlier run put there."""
+    """Each file, and whether the user named it. A folder's cines leave out an earlier run's pictures."""
     for path in paths:
         if (folder := Path(path)).is_dir():
             inner = [

@@ -38,8 +38,9 @@ def serve(
     read_config(app / CONFIG)
     init_app(app)  # main.py, if the folder has only a config
     port = _free_port(host, port)
+    address = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
     print(
-        f"Serving at http://{f'[{host}]' if ':' in host else host}:{port}/ with the tasks in {app / CONFIG}. Ctrl+C stops it.",
+        f"Serving at {address} with the tasks in {app / CONFIG}. Ctrl+C stops it.",
         flush=True,
     )
     options = [

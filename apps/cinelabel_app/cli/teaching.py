@@ -135,9 +135,7 @@ def evaluate(
         _print_evaluation(lines, chosen.card.version)
     seen = {patient_key(row.patient) for row in rows} & {*chosen.card.data.trained_on, *chosen.card.data.held_out}
     if seen and table.names_patients:
-        note(
-            f"{len(seen)} of these patient names were also in the model's training; if they are the same people, these figures flatter it."
-        )
+        note(f"{len(seen)} of these patient names were in the model's training too, which would flatter it.")
 
 
 def _tracked(items: Iterator[T], total: int) -> Iterator[T]:

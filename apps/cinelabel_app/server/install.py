@@ -21,7 +21,7 @@ from cinelabel_infers.base import NoModelError
 if TYPE_CHECKING:
     from cinelabel_app.app import CinelabelApp
 
-STATUS = {UnknownError: 404, RefusedError: 403, NoModelError: 409, BusyError: 429}
+STATUS: dict[type, int] = {UnknownError: 404, RefusedError: 403, NoModelError: 409, BusyError: 429}
 
 
 def install(app: "CinelabelApp") -> None:

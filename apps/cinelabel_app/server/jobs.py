@@ -109,10 +109,10 @@ class TrainingJobs:
         with self._changed:
             if not job.open:
                 return
-            command = [sys.executable, "-m", "cinelabel_app.server.job", workspace.app, workspace.studies]
+            command = [sys.executable, "-m", "cinelabel_app.server.job", str(workspace.app), str(workspace.studies)]
             process = subprocess.Popen(
                 [*command, json.dumps(job.request)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-            )  # type: ignore[list-item]
+            )
             self._process, job.status, self._tried[name], self._trainers[name].progress = (
                 process,
                 "RUNNING",

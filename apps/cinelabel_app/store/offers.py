@@ -1,4 +1,4 @@
-"""What models have proposed. It is kept apart from labels, and only to recognise a proposal that comes back unchanged."""
+"""What models have proposed. Kept apart from labels, and only to recognise one that comes back unchanged."""
 
 import contextlib
 import json

@@ -70,7 +70,8 @@ def _picture(items: list[Dataset], rows: int, columns: int) -> tuple[Box | None,
     if any(region.box.x1 > columns or region.box.y1 > rows for region in regions):
         return None, Scale(reason="The file's scale is stale: its ultrasound region reaches past the frame.")
     # A colour box lies inside the picture that it belongs to, and may be listed before it.
-    regions.sort(key=lambda one: any(other.box != one.box and other.box.covers(one.box) for other in regions))
+    boxes = [region.box for region in regions]
+    regions.sort(key=lambda one: any(box != one.box and box.covers(one.box) for box in boxes))
     main = regions[0].box
     return Box(main.x0, main.y0, min(main.x1, columns - 1), min(main.y1, rows - 1)), Scale.checked(regions)
 

@@ -77,6 +77,9 @@ class Frames(ABC, np.lib.mixins.NDArrayOperatorsMixin):
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self[:], dtype=dtype)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
+        return getattr(ufunc, method)(*(one[:] if isinstance(one, Frames) else one for one in inputs), **options)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)

@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 
 from cinelabel.arrays import Pixels
 from cinelabel.cine.cine import Cine
@@ -62,10 +63,14 @@ class VideoFrames(Frames):
 
     def _decode(self, indices: Sequence[int], colour: bool, shrink: int) -> Iterator[Pixels]:
         with self._open() as container:
+            # PyAV's shared scaler keeps threads, and would hang in the forked workers of a DataLoader.
+            scaler = VideoReformatter()
             pick = self._by_stamp if self._stamps else self._by_count
             for frame in pick(container, indices):
                 yuv = frame.format.name.startswith(("yuv", "gray", "nv"))
-                pixels = frame.to_ndarray(format="gray" if yuv and not colour else "rgb24")
+                pixels = scaler.reformat(
+                    frame, format="gray" if yuv and not colour else "rgb24", threads=1
+                ).to_ndarray()
                 yield np.ascontiguousarray(np.rot90(pixels, self._turns), np.uint8)
 
     def _by_count(self, container: InputContainer, indices: Sequence[int]) -> Iterator[av.VideoFrame]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, dcmread, uid
+from pydicom.datadict import keyword_for_tag
 from pydicom.tag import Tag
 from pydicom.valuerep import format_number_as_ds
 
@@ -20,7 +21,7 @@ REQUIRED_EMPTY = ("PatientName", "PatientID", "PatientBirthDate", "PatientSex", 
 
 
 def write_dicom(cine: Cine, path: Path, frames: range | None = None, description: str = "cinelabel clip") -> None:
-    """Uncompressed, so nothing is lost twice. From DICOM it keeps the patient, study and regions: it is not anonymised."""
+    """Uncompressed, so nothing is lost twice. From DICOM it keeps patient, study and regions: not anonymised."""
     frames = range(len(cine)) if frames is None else frames
     record = _derived(cine.path) if cine.dicom and cine.path else _new(cine)
     record.file_meta = FileMetaDataset()
@@ -40,8 +41,9 @@ def write_dicom(cine: Cine, path: Path, frames: range | None = None, description
 def _derived(path: Path) -> Dataset:
     source = dcmread(path, stop_before_pixels=True, force=True)
     record = Dataset()
-    for tag in source.keys():  # noqa: SIM118 - iterating over elements would parse the private ones, which can be broken
-        if not tag.is_private and not any(word in source[tag].keyword for word in OUTDATED):
+    for tag in source.keys():  # noqa: SIM118 - iterating over elements would parse the broken ones too
+        standard = not tag.is_private and tag < Tag("PixelData")
+        if standard and not any(word in keyword_for_tag(tag) for word in OUTDATED):
             record.add(source[tag])
     reference = Dataset()
     reference.ReferencedSOPClassUID = source.get("SOPClassUID")

@@ -25,6 +25,7 @@ def beat_phantom(seed: int, *, frames: int = 48, size: int = 128, key_frames: bo
     openness = np.cos(2 * np.pi * (np.arange(frames) / random.uniform(18, 26) + random.random()))
     clarity = ((openness - 0.1) / 0.35).clip(0, 1) * key_frames
     width, decoys = random.uniform(0.09, 0.15), random.uniform(-0.3, 0.3, (3, 2))
+    decoys[:, 1] = decoys[:, 1] / 4 + 0.3 * np.sign(decoys[:, 1])  # bright spots in the tissue, clear of the tract
     images, points = [], []
     for frame, drift in enumerate(scanner.drifts(frames, 0.01)):
         x, y = scanner.anatomy(drift)
@@ -33,9 +34,7 @@ def beat_phantom(seed: int, *, frames: int = 48, size: int = 128, key_frames: bo
         wall = np.abs(y) - half - 0.5 * (x - along) ** 2
         echo = 0.04 + 0.16 / (1 + np.exp(-wall / 0.01)) + 0.14 * np.exp(-(((wall - 0.03) / 0.03) ** 2))
         echo += sum(0.7 * clarity[frame] * blob(x, y, hinge, (0.028, 0.022)) for hinge in hinges)
-        echo += sum(
-            0.25 * blob(x, y, (decoy[0], decoy[1] / 4 + 0.3 * np.sign(decoy[1])), (0.04, 0.02)) for decoy in decoys
-        )
+        echo += sum(0.25 * blob(x, y, decoy, (0.04, 0.02)) for decoy in decoys)
         images.append(scanner.image(echo))
         points.append(scanner.place(hinges, drift))
     labelled = int(random.choice(np.flatnonzero(openness >= min(0.85, openness.max()))))

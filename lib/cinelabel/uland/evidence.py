@@ -119,7 +119,7 @@ def find_blobs(heat: Floats, least_area: float, rival_share: float) -> Floats:
     area, mass, x, y = (np.bincount(blob, each, count) for each in (None, weight, weight * columns, weight * rows))
     order = np.argsort(-mass, kind="stable")
     order = order[(area[order] >= least_area) & (mass[order] >= rival_share * mass.max(initial=0))]
-    return np.stack([x[order], y[order]], -1) / mass[order, None]
+    return np.asarray(np.stack([x[order], y[order]], -1) / mass[order, None])
 
 
 def _name(blobs: Floats, layout: Floats) -> Floats:

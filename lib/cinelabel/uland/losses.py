@@ -14,7 +14,7 @@ def cell_centres(maps: Tensor, stride: int) -> Tensor:
 
 def discs(points: Tensor, centres: Tensor, radius: float, stride: int) -> Tensor:
     """A disc round each point: `[B, L, h, w]`. On a coarse map, a cell on the rim holds the share that is covered."""
-    distance = (centres - points[:, :, None, None]).norm(dim=-1).nan_to_num(torch.inf)
+    distance: Tensor = (centres - points[:, :, None, None]).norm(dim=-1).nan_to_num(torch.inf)
     return (distance <= radius).float() if stride == 1 else ((radius - distance) / stride + 0.5).clamp(0, 1)
 
 

@@ -51,7 +51,7 @@ class BayesianUNet(nn.Module):
         draws = torch.Generator().manual_seed(0)
         weights = self.mean.weight.flatten(1) * _mask((passes, 1, features.shape[1]), self.rate, draws).to(features)
         if isinstance(self.body, Pyramid):  # no dropout inside, so every pass is one row of a single product
-            logits = weights.flatten(0, 1) @ features.flatten(2)
+            logits: Tensor = weights.flatten(0, 1) @ features.flatten(2)
         else:
             logits = torch.cat([weight @ self.body(images, draws)[0].flatten(2) for weight in weights], 1)
         logits = logits.unflatten(1, (passes, -1)).unflatten(-1, features.shape[-2:])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -58,7 +59,10 @@ class Reading:
         """The measurement. Fewer `checks`, or `only` some frames, give the rows of the paper's tables."""
         after = self.survivors(checks)
         key = after[Check.WINDOW] & (only is None or np.isin(np.arange(len(self.cine)), list(only)))
-        known = source(self.cine, self.card) | {"orientation": self.orientation, "evidence": self._timeline(after)}
+        known: dict[str, Any] = source(self.cine, self.card) | {
+            "orientation": self.orientation,
+            "evidence": self._timeline(after),
+        }
         clean = self.evidence.clean | (Check.BLOBS not in checks)
         lengths = {
             name: length
@@ -102,7 +106,7 @@ class Reading:
         scores = decision.doubts(self.evidence, card.task, card.profile)
         margins = [bounds.margin(scores[check]) for check, bounds in card.bounds.items()]
         shown = decision.usable(self.evidence.clean, card.task).any(1) & ~self.evidence.blank
-        return np.asarray(shown * expit(np.min(margins or [0.0], axis=0)))
+        return np.asarray(shown * expit(np.min(margins, axis=0) if margins else 0))
 
     def per_network_pixel(self, name: str, frame: int) -> float:
         """The length's unit per network pixel. Intervals are kept in the latter, so that they suit any scale."""

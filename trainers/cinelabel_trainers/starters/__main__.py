@@ -1,16 +1,20 @@
 """Remake the starter models in place."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.progress import Progress
 
-from cinelabel.models import STARTERS, save_model
+from cinelabel.models import STARTERS, Model, save_model
 from cinelabel_trainers.starters import fetal, mitral
 
-RECIPES = {"mitral_annulus": mitral.train, "find_view": fetal.train}
+RECIPES: dict[str, Callable[[Path, Path, Callable[[float], None]], Model]] = {
+    "mitral_annulus": mitral.train,
+    "find_view": fetal.train,
+}
 
 
 def main(
