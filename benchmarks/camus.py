@@ -46,7 +46,7 @@ def starter(model: str | None = None) -> None:
                 hinges = np.array([found["hinge1"], found["hinge2"]])
                 hinges[:, axis] = cine.frames.shape[2 - axis] - 1 - hinges[:, axis]
                 truths = label.points["hinge1"], label.points["hinge2"]
-                errors.append(np.mean([cine.scale.distance(*pair).value for pair in zip(hinges, truths, strict=True)]))
+                errors.append(sum(cine.scale.distance(*pair).value for pair in zip(hinges, truths, strict=True)) / 2)
         report(
             name, {"measured": len(errors) / len(val), "point_error": mean(errors), "worst": max(errors, default=None)}
         )

@@ -38,7 +38,7 @@ def main(model: str | None = None, sweeps: int = 60) -> None:
 
     overlaps, untrained, absent = [], [], []
     for host, guest in permutations([read_cine(DATA / name).frames[:40] for name in CINES], 2):
-        fitted = [np.asarray(Image.fromarray(frame).resize(host.shape[:0:-1])) for frame in guest[2:14]]
+        fitted = [np.asarray(Image.fromarray(frame).resize((host.shape[2], host.shape[1]))) for frame in guest[2:14]]
         query = Cine.from_array(guest[:1])
         result = finder.locate(Cine.from_array(np.concatenate([host[:8], fitted, host[8:]]), 30), query=query)
         overlaps.append(

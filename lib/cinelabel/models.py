@@ -55,7 +55,7 @@ def load_model(name: str | os.PathLike[str]) -> Model:
     card = read_card(folder)
     model: Model
     if isinstance(card, LandmarkCard):
-        model = LandmarkModel(card, BayesianUNet(card.profile, len(card.task.landmarks)))
+        model = LandmarkModel(card, BayesianUNet(card.profile, len(card.task.landmarks), gated=card.gated))
     else:
         model = ViewModel(card, StanLoc(card.profile, len(card.views), len(card.bank)))
     cards.load_weights(folder, card, model.network)

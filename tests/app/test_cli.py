@@ -10,7 +10,7 @@ import pydicom
 import pytest
 from PIL import Image
 
-from cinelabel import InputError, read_cine
+from cinelabel import InputError, load_model, read_cine
 from cinelabel.phantoms.beat import beat_phantom
 from cinelabel.phantoms.files import write_phantom
 from helpers import BIN, Server, run
@@ -105,6 +105,7 @@ def test_train_names_lengths_and_inherits_a_licence(data, tmp_path):
         continued["task"]["lengths"] == {"length": ["hinge1", "hinge2"]}
         and "non-commercial" in continued["data"]["licence"]
     )
+    assert load_model(tmp_path / "continued").network.gate and not own["gated"]  # it still knows the wrong views
     with pytest.raises(InputError, match="not a model folder"):
         run(*common, tmp_path)
 

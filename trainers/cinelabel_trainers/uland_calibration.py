@@ -1,5 +1,6 @@
 """Set a U-LanD model's bounds and intervals from held-out patients."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,16 +10,13 @@ from cinelabel.arrays import Floats
 from cinelabel.labels import LandmarkLabel, by_cine
 from cinelabel.uland import decision, metrics
 from cinelabel.uland.card import LandmarkCard
-from cinelabel.uland.decision import Bounds, Check
+from cinelabel.uland.decision import VIEW_LIMITS, Bounds, Check
 from cinelabel.uland.model import LandmarkModel
 
 COVERAGE = 0.9
 # Of the good frames that may be lost, the share that each check may take; and the least spread believed of its
 # score, since five frames can agree by chance.
 CHECKS = {Check.VIEW: (0.3, 1.0), Check.PHASE: (0.3, 0.2), Check.EPISTEMIC: (0.3, 0.08), Check.ALEATORIC: (0.1, 0.15)}
-# The view verdict is a trained probability. Its bound stays between 0.5 and 0.12 whatever the held-out frames say:
-# stricter would turn away other scanners, and looser would let in what it was taught to refuse.
-VIEW_LIMITS = (0.0, 2.0)
 
 
 def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> LandmarkModel:
@@ -41,12 +39,8 @@ def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> Landmark
     # A prediction that was accepted unchanged has no error, and would make the intervals too narrow.
     vouching = [(replace(r, card=card), [label for label in own if label.independent]) for r, own in readings]
     outcomes = [outcome for reading, own in vouching if own for outcome in metrics.compare(reading, own)]
-    half_widths = {}
-    for name in card.task.lengths:
-        errors = [(one.patient, one.network_error) for one in outcomes if one.length == name and one.value is not None]
-        enough = decision.conformal_quantile(np.zeros(len(dict(errors))), COVERAGE) is not None  # of patients
-        if enough and (half := decision.conformal_quantile(np.array([error for _, error in errors]), COVERAGE)):
-            half_widths[name] = half
+    widths = {name: _half_width([one for one in outcomes if one.length == name]) for name in card.task.lengths}
+    half_widths = {name: width for name, width in widths.items() if width}
 
     first = next((one for one in outcomes if one.truth is not None), None)
     alike = [
@@ -54,6 +48,20 @@ def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> Landmark
     ]
     found = {name: round(value, 4) for name, value in metrics.figures(alike).items() if value is not None}
     return replace(model, card=card.model_copy(update={"half_widths": half_widths, "metrics": found}))
+
+
+def _half_width(outcomes: Sequence[metrics.Outcome]) -> float | None:
+    """Split conformal prediction, in network pixels. None with fewer than nine patients, who cannot promise 90%.
+
+    The plain rule covers 90% only on average over calibration sets, so it falls short for every second model. Aiming
+    one standard error higher, counted in patients since their frames err alike, makes that about one in six.
+    """
+    errors = np.array([one.network_error for one in outcomes if one.network_error is not None])
+    patients = len({one.patient for one in outcomes if one.network_error is not None})
+    if patients < round(COVERAGE / (1 - COVERAGE)):
+        return None
+    level = COVERAGE + math.sqrt(COVERAGE * (1 - COVERAGE) / patients)
+    return decision.conformal_quantile(errors, level) or float(errors.max())
 
 
 def _bounds(card: LandmarkCard, scores: dict[Check, Floats]) -> dict[Check, Bounds]:

@@ -1,5 +1,6 @@
 """From landmark labels to a calibrated U-LanD model."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,13 +9,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cinelabel.cards import settle
-from cinelabel.encoder import device
+from cinelabel.encoder import as_batch, device
 from cinelabel.labels import LandmarkLabel, by_cine
 from cinelabel.tasks import LandmarkTask
 from cinelabel.uland import losses
 from cinelabel.uland.card import LandmarkCard
+from cinelabel.uland.decision import VIEW_LIMITS
 from cinelabel.uland.model import LandmarkModel, shows_colour
-from cinelabel.uland.network import BayesianUNet, Pyramid
+from cinelabel.uland.network import VIEW, BayesianUNet, Pyramid
 from cinelabel.uland.profile import PROFILES, Profile
 from cinelabel_trainers.optimise import Budget, Progress, optimise, quiet
 from cinelabel_trainers.splits import Split, input_shape, some_cines
@@ -48,7 +50,7 @@ def train_landmarks(
         shape = input_shape(some, profile.size) if profile.encoder else (profile.size, profile.size)
     network = BayesianUNet(profile, len(task.landmarks), pretrained=not parent)
     if parent:
-        network.load_state_dict(parent.network.state_dict())
+        network.load_state_dict(parent.network.state_dict(), strict=False)  # all but its gate
     if isinstance(network.body, Pyramid):
         network.body.encoder.freeze_stem()
     network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -64,6 +66,7 @@ def train_landmarks(
         anneal=profile.anneal,
     )
 
+    network.gate = _gate(parent, batches) if parent else None
     places = np.array([example.points for example in batches.pools[Kind.KEY]])
     card = LandmarkCard(
         name=name,
@@ -74,11 +77,27 @@ def train_landmarks(
         profile=profile,
         layout=(np.nansum(places, 0) / np.isfinite(places).sum(0).clip(1)).tolist(),
         knows_phase=Kind.FAR in batches.pools,
+        knows_lookalikes=Kind.LOOKALIKE in batches.pools,
+        gated=network.gate is not None,
         knows_colour=sum(map(shows_colour, some)) > len(some) / 4,
     )
     model = calibrate(LandmarkModel(card, network), [label for label in labels if split.holds_out(label)])
     progress(1)
     return model
+
+
+@torch.no_grad()
+def _gate(parent: LandmarkModel, batches: Batches) -> BayesianUNet | None:
+    """Training on right views alone would make a model forget the wrong ones, and no held-out label would show it.
+
+    The ancestor that knew them keeps its say, unless it turns away the very frames that people have labelled.
+    """
+    gate = parent.network if parent.card.knows_lookalikes else parent.network.gate
+    if gate is None or Kind.LOOKALIKE in batches.pools:
+        return None
+    images = as_batch(np.stack([example.image for example in batches.pools[Kind.KEY][:200]]), device())
+    passed = torch.cat([gate(chunk).verdicts[:, VIEW] > -VIEW_LIMITS[1] for chunk in images.split(8)])
+    return copy.deepcopy(gate) if passed.float().mean() >= 0.75 else None
 
 
 def batch_loss(network: BayesianUNet, profile: Profile, batch: Batch) -> Tensor:

@@ -78,7 +78,7 @@ def train(
     title = f"{card.version} is in {out}. On {card.data.checked_on} held-out patients:"
     print_table(("figure", "value"), [(key, _number(value)) for key, value in card.metrics.items()], title)
     if card.draft:
-        note("This is a draft: it was checked on fewer than 10 patients. Labels from 40 patients make a checked model.")
+        note("This is a draft: it was checked on fewer than 10 patients. Labels from 38 patients make a checked model.")
     return None
 
 

@@ -18,5 +18,7 @@ class LandmarkCard(Card):
     layout: tuple[Point, ...]  # each landmark's mean place in the network's input
     knows_phase: bool  # it saw frames far from the labelled ones, so its phase verdict means something
     knows_colour: bool  # it learnt from colour Doppler, so colour is no reason to decline
+    knows_lookalikes: bool = False  # it was shown wrong views that have the same landmarks
+    gated: bool = False  # its weights include those of an ancestor that was
     bounds: dict[Check, Bounds] = Field(default_factory=dict)
     half_widths: dict[str, float] = Field(default_factory=dict)  # of each length's interval, in network pixels

@@ -14,7 +14,7 @@ from torch import Tensor
 from cinelabel.arrays import Flags, Floats, Ints, Pixels
 from cinelabel.encoder import as_batch
 from cinelabel.uland.losses import cell_centres, odds_centre
-from cinelabel.uland.network import BayesianUNet
+from cinelabel.uland.network import VIEW, BayesianUNet
 from cinelabel.uland.profile import Profile
 
 BLANK_SPREAD = 1.5  # grey levels
@@ -71,6 +71,8 @@ def _examine(
 ) -> Evidence:
     images = as_batch(frames, network.mean.weight.device)
     mean, sigma, verdicts, features = network(images)
+    if network.gate:
+        verdicts[:, VIEW] = verdicts[:, VIEW].minimum(network.gate(images).verdicts[:, VIEW])
     heat, spread = moments(network.sample(images, features, passes)) if passes else (mean.sigmoid(), 0 * mean)
     if profile.z_limit:
         epistemic, aleatoric = spread.sum((2, 3)), sigma.sum((2, 3))

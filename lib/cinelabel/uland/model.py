@@ -11,6 +11,7 @@ from cinelabel.cine.content import colour_share
 from cinelabel.errors import InputError
 from cinelabel.tasks import LandmarkTask
 from cinelabel.uland.card import LandmarkCard
+from cinelabel.uland.decision import VIEW_LIMITS
 from cinelabel.uland.evidence import Evidence, gather
 from cinelabel.uland.network import MIRRORED, UPSIDE_DOWN, VIEW, BayesianUNet
 from cinelabel.uland.reading import Reading
@@ -94,5 +95,7 @@ def shows_colour(cine: Cine) -> bool:
 
 def _turn(evidence: Evidence) -> int:
     """An index into ORIENTATIONS. The frames that look most like the view have the most say."""
+    if evidence.verdicts[:, VIEW].max() < -VIEW_LIMITS[1]:
+        return 0  # the view verdict holds whichever way round a frame is, so turning would not help
     mirrored, upside_down = expit(evidence.verdicts[:, VIEW]) @ evidence.verdicts[:, [MIRRORED, UPSIDE_DOWN]] > 0
     return int(mirrored) + 2 * int(upside_down)

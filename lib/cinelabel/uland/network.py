@@ -20,7 +20,7 @@ class Output(NamedTuple):
 
 
 class BayesianUNet(nn.Module):
-    def __init__(self, profile: Profile, landmarks: int, *, pretrained: bool = False) -> None:
+    def __init__(self, profile: Profile, landmarks: int, *, pretrained: bool = False, gated: bool = False) -> None:
         super().__init__()
         maps = 1 if profile.shared_map else landmarks
         self.rate = profile.dropout
@@ -34,6 +34,8 @@ class BayesianUNet(nn.Module):
         self.sigma = nn.Conv2d(profile.width, maps, 1)
         nn.init.constant_(self.mean.get_parameter("bias"), -3)  # nearly every pixel is background
         self.judge = Judge(self.body.deepest, maps * profile.width) if profile.verdicts else None
+        # An ancestor, frozen, whose verdict on the view must agree. It remembers wrong views that later labels lack.
+        self.gate: BayesianUNet | None = BayesianUNet(profile, landmarks) if gated else None
 
     def forward(self, images: Tensor) -> Output:
         """One pass. Dropout is on in training only."""
