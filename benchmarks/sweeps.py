@@ -106,11 +106,12 @@ def ablate(model: ViewModel, labels: Sequence[ClipLabel], test: Sequence[ClipLab
         network.bank,
         load(clip_labels(write_sweeps(SCRATCH / "other", range(500, 510), size=96, hardness=2))),
     )
-    foreign = replace(model, card=card.model_copy(update={"bank": fill_bank(model, other, random)}))
+    foreign = replace(model, card=card.model_copy(update={"bank": fill_bank(model, other, random)[0]}))
     report("bank from another source", metrics.figures(metrics.outcomes(foreign, by_cine(test))))
     network.bank = own_bank
 
     sweeps = load([label for label in labels if not split.holds_out(label)])
+    patterns = model.encode(sweeps[0].images).pattern
     looks = Looks(card.profile, card.shape, random)
     cache = stanloc_training.cache_tokens(network, sweeps, looks, [0.0] * 3 * len(sweeps))
     for name, update in HEADS.items():
@@ -120,7 +121,7 @@ def ablate(model: ViewModel, labels: Sequence[ClipLabel], test: Sequence[ClipLab
         network.head = Head(profile).to(network.bank.device)
         stage = Budget(Training(steps=300)).stage(0, 1)
         stanloc_training.train_head(network, profile, CropBatches(cache, profile, random), stage)
-        variant = calibrate(variant, [label for label in labels if split.holds_out(label)])
+        variant = calibrate(variant, [label for label in labels if split.holds_out(label)], patterns)
         report(name, metrics.figures(metrics.outcomes(variant, by_cine(test))))
 
 

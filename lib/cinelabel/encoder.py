@@ -3,6 +3,7 @@
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -35,13 +36,16 @@ def standardise(images: Tensor) -> Tensor:
 class Encoder(nn.Module):
     """A timm network for grey frames. It returns feature maps at strides 4, 8, 16 and 32."""
 
-    def __init__(self, name: str, *, pretrained: bool) -> None:
+    def __init__(self, name: str, *, pretrained: bool, shallow: bool = False) -> None:
         super().__init__()
         if not timm.is_model(name):
             raise InputError(f"'{name}' is not an encoder that timm knows.")
         self.net = _pretrained(name) if pretrained else timm.create_model(name, in_chans=1, features_only=True)
         if name.startswith("mobilenetv4"):
-            self.net.get_submodule("blocks")[-1] = nn.Identity()  # type: ignore[operator]  # only widens for ImageNet
+            stages: Any = self.net.blocks
+            stages[-1] = nn.Identity()  # it only widens the features for ImageNet's thousand classes
+            if shallow:
+                stages[2], stages[3] = stages[2][:3], stages[3][:2]
         with torch.no_grad():
             self.channels = [maps.shape[1] for maps in self.eval()(torch.zeros(1, 1, 64, 64))]
         self.train()

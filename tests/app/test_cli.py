@@ -4,13 +4,15 @@ import shutil
 import subprocess
 
 import av
+import highdicom
 import nrrd
 import numpy as np
 import pydicom
 import pytest
 from PIL import Image
 
-from cinelabel import InputError, load_model, read_cine
+from cinelabel import Cine, InputError, load_model, read_cine
+from cinelabel.exports.dicom import write_dicom
 from cinelabel.phantoms.beat import beat_phantom
 from cinelabel.phantoms.files import write_phantom
 from helpers import BIN, Server, run
@@ -137,3 +139,45 @@ def test_the_demo_prints_results_draws_and_serves(tmp_path):
         for text in ("annulus", " px", "Declined", "frames 18 to 31 (", f"http://127.0.0.1:{server.port}/")
     )
     assert (tmp_path / "my demo" / "figures" / "measure.png").exists()
+
+
+def test_reports_and_markups_hold_the_same_line(beat_model, tmp_path):
+    cine = Cine.from_array(beat_phantom(900, size=64).frames, 30, (1.2, 1.1))
+    write_dicom(cine, tmp_path / "x.dcm")
+    write_dicom(Cine.from_array(cine.frames[:], 30), tmp_path / "unscaled.dcm")
+    out = tmp_path / "out"
+    result, _ = run(
+        "measure",
+        tmp_path / "x.dcm",
+        tmp_path / "unscaled.dcm",
+        "--model",
+        beat_model,
+        "--sr",
+        out,
+        "--markups",
+        out,
+        "--json",
+    )
+    length = result["measurements"]["length"]
+
+    (path,) = out.glob("*.dcm")
+    report = highdicom.sr.srread(path)
+    ((measurement,),) = (group.get_measurements() for group in report.content.get_image_measurement_groups())
+    (line,) = measurement.referenced_coordinates
+    assert (measurement.value, measurement.unit.value, report.VerificationFlag) == (length["value"], "mm", "UNVERIFIED")
+    assert line.value - 0.5 == pytest.approx(np.array(length["points"]), abs=1e-3)
+    assert line.ContentSequence[0].ReferencedSOPSequence[0].ReferencedFrameNumber == length["frame"] + 1
+
+    scaled, unscaled = (json.loads((out / f"{name}.mrk.json").read_text())["markups"][0] for name in ("x", "unscaled"))
+    ends = np.array([point["position"] for point in scaled["controlPoints"]])
+    assert (
+        np.linalg.norm(ends[0] - ends[1]) == pytest.approx(length["value"], abs=1e-3) and ends[0, 2] == length["frame"]
+    )
+    assert not unscaled["measurements"][0]["enabled"] and " px" in unscaled["name"]
+    volume = read_cine(out / "x_volume.nrrd")
+    assert volume.mm_per_px == (1.2, 1.1) and np.array_equal(volume.frames, cine.frames)
+
+    draft = shutil.copytree(beat_model, tmp_path / "draft") / "card.json"
+    draft.write_text(draft.read_text().replace('"checked_on": 10', '"checked_on": 9'))
+    assert "draft" in run("measure", tmp_path / "x.dcm", "--model", draft.parent, "--sr", tmp_path / "none")
+    assert not list((tmp_path / "none").iterdir())

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -219,7 +220,9 @@ def test_a_token_and_a_trusted_page(server):
 
 def test_two_workers_are_refused(server):
     doubled = Server(server.app, server.studies)
-    doubled.command += ["--workers", "2"]
+    # What uvicorn does for each of `--workers 2`, without its habit of restarting a worker that is slow to import.
+    worker = "import multiprocessing as m, monailabel.main as s; w = m.Process(target=s.Main().run); w.start(); w.join()"
+    doubled.command = [sys.executable, "-c", worker, *doubled.command[1:]]
     doubled.launch()
     try:
         wait_for(lambda: "Drop --workers" in doubled.output.read_text())

@@ -1,6 +1,8 @@
 """The training loop that both methods share: a budget of time or steps, and a schedule that fits it."""
 
+import ctypes
 import math
+import platform
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -56,6 +58,7 @@ def optimise(
         {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},
     ]
     optimiser = torch.optim.AdamW(groups, learning_rate, fused=True)
+    _keep_freed_memory()
     network.train()
     try:
         for done in stage:
@@ -71,3 +74,11 @@ def optimise(
             "The GPU has no memory left. Free some, or set CUDA_VISIBLE_DEVICES= to use the CPU."
         ) from error
     network.eval()
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the system, and faulting it in again costs a seventh of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)

@@ -12,12 +12,12 @@ from cinelabel.stanloc.model import ViewModel
 from cinelabel_trainers.stanloc_batches import Sweep, away_from
 
 BANK_SIZE = 48  # examples of each view
-TEXTURE_FRAMES = 1500
+SAMPLED_FRAMES = 600
 SCORE_LIMITS = (0.15, 0.55)  # a handful of held-out sweeps must not push the threshold to an extreme
 
 
-def fill_bank(model: ViewModel, sweeps: Sequence[Sweep], random: np.random.Generator) -> tuple[int, ...]:
-    """Store frames of the labelled clips, and what such frames are like. Returns each example's view."""
+def fill_bank(model: ViewModel, sweeps: Sequence[Sweep], random: np.random.Generator) -> tuple[tuple[int, ...], Tensor]:
+    """Store frames of the labelled clips, and how they usually look. Returns their views, and sample patterns."""
     network = model.network
     places = [(sweep, frame) for sweep in sweeps for frame in np.flatnonzero(sweep.inside.any(1))]
     places = [places[index] for index in random.permutation(len(places))]
@@ -28,20 +28,20 @@ def fill_bank(model: ViewModel, sweeps: Sequence[Sweep], random: np.random.Gener
     ]
     network.bank = model.encode(image for _, image in examples).tokens.clone()
 
-    _, pattern, texture = model.encode(sweep.images[frame] for sweep, frame in places[:TEXTURE_FRAMES])
+    pattern = model.encode(sweep.images[frame] for sweep, frame in places[:SAMPLED_FRAMES]).pattern
     spread = pattern.std(0, correction=0)
     network.pattern_mean, network.pattern_spread = pattern.mean(0), spread + 0.5 * spread.mean() + 1e-6
-    network.texture_mean = texture.mean(0)
-    variances, axes = torch.linalg.eigh(texture.T.cov(correction=0))
-    network.texture_whitener = axes / (variances.clamp(min=0) + 0.01 * variances.mean() + 1e-6).sqrt()
-    return tuple(view for view, _ in examples)
+    return tuple(view for view, _ in examples), pattern
 
 
-def calibrate(model: ViewModel, labels: Sequence[ClipLabel]) -> ViewModel:
-    """Held-out sweeps give present views. Absent ones are those marked so, and sweeps with the clip cut out."""
+def calibrate(model: ViewModel, labels: Sequence[ClipLabel], patterns: Tensor) -> ViewModel:
+    """Held-out sweeps give present views. Absent ones are those marked so, and sweeps with the clip cut out.
+
+    `patterns` are of training frames, and show how alike two different patients' frames can look.
+    """
     card = model.card
     labels = [label for label in labels if label.view is None or label.view in card.views]
-    present, absent, strangeness = [], [], []
+    present, absent, strangeness, likeness = [], [], [], []
 
     def best(tokens: Tensor, view: str) -> float:
         return max((clip.score for clip in model.search(tokens, view)[0]), default=0.0)
@@ -54,7 +54,8 @@ def calibrate(model: ViewModel, labels: Sequence[ClipLabel]) -> ViewModel:
                 inside[start : end + 1] = True
             if spans:
                 present.append(best(features.tokens, view))
-                strangeness += model.network.strangeness(features.texture[torch.from_numpy(inside)]).tolist()
+                strangeness += model.network.strangeness(features.tokens[inside]).tolist()
+                likeness += model.network.likeness(features.pattern[inside], patterns).amax(1).tolist()
             if (away := away_from(inside)).any():
                 absent.append(best(features.tokens[torch.from_numpy(away)], view))
 
@@ -65,6 +66,7 @@ def calibrate(model: ViewModel, labels: Sequence[ClipLabel]) -> ViewModel:
         update["least_score"] = float(np.clip(min(lowest, (lowest + highest) / 2), *SCORE_LIMITS))
     if strangeness:
         update["most_strangeness"] = 1.15 * float(np.quantile(strangeness, 0.98))
+        update["own_likeness"] = max(0.9, float(np.quantile(likeness, 0.99)))
     model = ViewModel(card.model_copy(update=update), model.network)
     found = metrics.figures(metrics.outcomes(model, by_cine(label for label in labels if label.independent)))
     rounded = {name: round(value, 4) for name, value in found.items() if value is not None}

@@ -79,9 +79,9 @@ def train_views(
         views=tuple(views),
         bank=(),
     )
-    bank = fill_bank(ViewModel(card, network.eval()), sweeps, random)
+    bank, patterns = fill_bank(ViewModel(card, network.eval()), sweeps, random)
     model = ViewModel(card.model_copy(update={"bank": bank, "digest": settle(network)}), network)
-    model = calibrate(model, [label for label in labels if split.holds_out(label)])
+    model = calibrate(model, [label for label in labels if split.holds_out(label)], patterns)
     progress(1)
     return model
 
@@ -97,7 +97,7 @@ def tune_encoder(network: StanLoc, batches: FrameBatches, stage: Iterable[float]
         astray = F.smooth_l1_loss(network.frames.position(tokens)[placed], position[placed], reduction="sum", beta=0.15)
         return wrong + POSITION_WEIGHT * astray / FRAME_BATCH
 
-    optimise(network.frames, loss, stage, learning_rate=2e-3, weight_decay=0.05)
+    optimise(network.frames, loss, stage, learning_rate=1.5e-3, weight_decay=0.05)
 
 
 @torch.no_grad()

@@ -101,7 +101,9 @@ class Batches:
         for verdict, axis in ((MIRRORED, -1), (UPSIDE_DOWN, -2)):
             images = torch.where(verdicts[:, verdict, None, None, None] == 1, images.flip(axis), images)
         foreign = torch.rand(self._size, 1, 1, 1) < FOREIGN_SHARE
-        return Batch(torch.where(foreign, self._overlays(augment.retune(images), 0.5), images), points, located, verdicts)
+        return Batch(
+            torch.where(foreign, self._overlays(augment.retune(images), 0.5), images), points, located, verdicts
+        )
 
     def _one(self, kind: Kind) -> Batch:
         example = self.pools[kind][self._random.integers(len(self.pools[kind]))]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from cinelabel.errors import InputError
-from cinelabel_app.cli.terminal import AsJson
+from cinelabel_app.cli.terminal import AsJson, note
 
 if TYPE_CHECKING:
     from cinelabel.cine.cine import Cine
@@ -37,6 +37,8 @@ def measure(
     figures: Figures = None,
     videos: Annotated[Path | None, Option(help="Write each cine with its calipers, as MP4, into this folder.")] = None,
     maps: Annotated[Path | None, Option(help="Write heatmap and uncertainty maps, as NRRD, into this folder.")] = None,
+    sr: Annotated[Path | None, Option(help="Write each result as a DICOM structured report into this folder.")] = None,
+    markups: Annotated[Path | None, Option(help="Write volume, markups and maps for Slicer into this folder.")] = None,
     view: Annotated[str | None, Option(help="Measure only inside the clips that show this view.")] = None,
     finder: Annotated[str | None, Option(help="The model that finds --view. Without it, the starter does.")] = None,
     as_json: AsJson = False,
@@ -54,7 +56,8 @@ def measure(
         seeker.view_named(view)
 
     def ask(cine: "Cine", name: str) -> "Measurement":
-        reading = api.read(cine, measurer, view=view, finder=seeker, maps=bool(figures or maps))
+        reading = api.read(cine, measurer, view=view, finder=seeker, maps=bool(figures or maps or markups))
+        result = reading.result()
         if figures:
             from cinelabel.figures.measurement import draw_measurement
 
@@ -63,13 +66,27 @@ def measure(
             from cinelabel.exports.video import write_overlay
 
             write_overlay(reading, videos / f"{name}_measured.mp4")
-        if maps:
-            from cinelabel.exports.nrrd import write_maps
+        for folder in {maps, markups}:
+            if folder:
+                from cinelabel.exports.nrrd import write_maps
 
-            write_maps(reading, maps / f"{name}_maps.nrrd")
-        return reading.result()
+                write_maps(reading, folder / f"{name}_maps.nrrd")
+        if markups:
+            from cinelabel.exports.markups import write_markups
+            from cinelabel.exports.nrrd import write_volume
 
-    for_each(paths, ask, as_json=as_json, out=out, folders=(figures, videos, maps))
+            write_volume(cine, markups / f"{name}_volume.nrrd")
+            write_markups(result, cine, markups / f"{name}.mrk.json")
+        if sr:
+            from cinelabel.exports.report import why_no_report, write_report
+
+            if objection := why_no_report(result, cine):
+                note(f"No report for {result.file}: {objection}")
+            else:
+                write_report(result, cine, sr / f"{name}_report.dcm")
+        return result
+
+    for_each(paths, ask, as_json=as_json, out=out, folders=(figures, videos, maps, sr, markups))
 
 
 def locate(

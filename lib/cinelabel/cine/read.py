@@ -13,8 +13,8 @@ VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpe
 DICOM_SUFFIXES = (".dcm", ".dicom")
 STILL_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
 
-# Scanners bend the standard in ways that do not touch what is read here, and pydicom's warnings quote patient data.
-warnings.filterwarnings("ignore", module=r"pydicom\.")
+# Scanners bend the standard in ways that do not touch what is read here, and the warnings quote patient data.
+warnings.filterwarnings("ignore", module=r"(py|high)dicom\.")
 
 
 def read_cine(path: str | os.PathLike[str]) -> Cine:

@@ -1,1 +1,1 @@
-"""Files that other programs open: DICOM, NRRD and MP4."""
+"""Files that other programs open: DICOM, NRRD, Slicer markups and MP4."""

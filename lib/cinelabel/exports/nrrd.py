@@ -18,6 +18,11 @@ from cinelabel.uland.reading import Reading
 CLIP_GRID = 8  # a clip covers whole frames, so a few cells will do
 
 
+def write_volume(cine: Cine, path: Path) -> None:
+    """The cine itself, whole screen included, for programs that would read the DICOM with 1 mm pixels."""
+    _write(path, cine.frames[:].T, cine, np.ones(2), np.zeros(2))
+
+
 def write_maps(reading: Reading, path: Path) -> None:
     """Axes (map, x, y, frame), at the network's resolution. The maps are heatmap, epistemic and aleatoric."""
     maps = reading.evidence.maps

@@ -26,6 +26,7 @@ from cinelabel.stanloc.selection import select
 
 CACHED_FRAMES = 40_000  # about 300 MB
 NO_VIEW = 0.97  # a query that the classifier puts in no view this surely is untrained
+SURE = 0.6
 LEAST_LIKENESS = 0.3
 UNTRAINED = "The query is unlike the views that this model was trained on, so frames were matched by their looks alone."
 
@@ -67,7 +68,7 @@ class ViewModel:
             raise InputError("Give either the name of a view or a query picture.")
         name = self.view_named(view)
         if name not in self.card.views:
-            return self._by_looks(cine, self.added[name].pattern, name)
+            return self._by_looks(cine, self._likeness(cine, self.added[name].pattern), name)
         return self._answer(cine, *self.search(self.features(cine).tokens, name), view=name)
 
     @torch.inference_mode()
@@ -122,18 +123,27 @@ class ViewModel:
 
     def _by_example(self, cine: Cine, query: Cine, frame: int | None) -> Location:
         frame = query_index(query, frame)
-        example = self.encode(query.render(query.viewport(self.card.shape), [frame]))
-        chances = self.network.frames.classify(example.tokens[0]).exp()
-        if chances[0] < NO_VIEW and self.network.strangeness(example.texture[0]) <= self.card.most_strangeness:
-            view = self.card.views[int(chances[1:].argmax())]
-            return self._answer(cine, *self.search(self.features(cine).tokens, view, example.tokens[0]), view=view)
         # Looks depend on framing, and a picture from the sweep's own screen is best framed as the sweep is.
-        reframed = self.encode(query.render(_framed_like(query, cine, self.card.shape), [frame]))
-        return self._by_looks(cine, torch.cat([example.pattern, reframed.pattern]), None)
+        framings = query.viewport(self.card.shape), _framed_like(query, cine, self.card.shape)
+        example = self.encode(image for framing in framings for image in query.render(framing, [frame]))
+        likeness = self._likeness(cine, example.pattern)
+        chances = self.network.frames.classify(example.tokens[0]).exp()
+        if chances[0] > NO_VIEW or self.network.strangeness(example.tokens[:1]) > self.card.most_strangeness:
+            return self._by_looks(cine, likeness, None)
+        view = self.card.views[int(chances[1:].argmax())]
+        answer = self._answer(cine, *self.search(self.features(cine).tokens, view, example.tokens[0]), view=view)
+        # A classifier can be sure of a picture that is none of its views. When the sweep holds the query's own
+        # recording, that can be checked: a true view's clip lies round the matching frame, among frames like it.
+        if likeness.max() < self.card.own_likeness or _bears_out(answer, likeness, sure=bool(chances.max() > SURE)):
+            return answer
+        return self._by_looks(cine, likeness, None)
 
-    def _by_looks(self, cine: Cine, patterns: Tensor, view: str | None) -> Location:
+    def _likeness(self, cine: Cine, patterns: Tensor) -> Floats:
+        """Of each frame, to whichever of the patterns the sweep matches best."""
         each = self.network.likeness(self.features(cine).pattern, patterns)
-        likeness = each[:, each.amax(0).argmax()].cpu().double().numpy()
+        return each[:, each.amax(0).argmax()].cpu().double().numpy()
+
+    def _by_looks(self, cine: Cine, likeness: Floats, view: str | None) -> Location:
         score = decision.likeness_scores(likeness) * (likeness.max() >= LEAST_LIKENESS)
         bounds = decision.edges(score)
         clips = [clip for clip in decision.candidates(score, *bounds) if clip.score >= 0.5]
@@ -161,6 +171,12 @@ def query_index(query: Cine, frame: int | None) -> int:
     if not 0 <= (frame or 0) < len(query):
         raise InputError(f"The query has no frame {frame}: its frames are 0 to {len(query) - 1}.")
     return frame or 0
+
+
+def _bears_out(answer: Location, likeness: Floats, *, sure: bool) -> bool:
+    alike, match = decision.likeness_scores(likeness) > 0.5, int(likeness.argmax())
+    clips = [clip for clip in answer.clips if clip.start - decision.REACH <= match <= clip.end + decision.REACH]
+    return sure and any(alike[clip.start : clip.end + 1].mean() >= 0.8 for clip in clips)
 
 
 def _bank_still(path: Path) -> Cine:

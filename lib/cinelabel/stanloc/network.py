@@ -20,7 +20,6 @@ class Features(NamedTuple):
 
     tokens: Tensor  # [T, grid * grid, channels]
     pattern: Tensor  # [T, D] early features by place: what the frame looks like, whatever its view
-    texture: Tensor  # [T, E] features averaged over the frame: what kind of picture it is
 
 
 class FrameEncoder(nn.Module):
@@ -31,7 +30,7 @@ class FrameEncoder(nn.Module):
     def __init__(self, profile: Profile, views: int, *, pretrained: bool) -> None:
         super().__init__()
         self.grid = profile.grid
-        self.encoder = Encoder(profile.encoder, pretrained=pretrained)
+        self.encoder = Encoder(profile.encoder, pretrained=pretrained, shallow=profile.shallow)
         self.embed = nn.Sequential(
             nn.Conv2d(self.encoder.channels[-1], profile.channels, 1, bias=False),
             nn.BatchNorm2d(profile.channels),
@@ -42,10 +41,9 @@ class FrameEncoder(nn.Module):
         self.register_buffer("places", torch.zeros(views))
 
     def forward(self, images: Tensor) -> Features:
-        _, early, middle, deep = self.encoder(images)
+        _, early, _, deep = self.encoder(images)
         tokens = F.adaptive_avg_pool2d(self.embed(deep), self.grid).flatten(2).transpose(1, 2)
-        pattern = F.adaptive_avg_pool2d(early.detach(), PATTERN_GRID)
-        return Features(tokens, pattern.flatten(1), torch.cat([pattern.mean((2, 3)), middle.mean((2, 3))], 1)[:, :256])
+        return Features(tokens, F.adaptive_avg_pool2d(early.detach(), PATTERN_GRID).flatten(1))
 
     def classify(self, tokens: Tensor) -> Tensor:
         """Log-probabilities of the classes."""
@@ -139,20 +137,15 @@ class StanLoc(nn.Module):
     bank: Tensor  # the tokens of example frames; the card says which view each shows
     pattern_mean: Tensor
     pattern_spread: Tensor
-    texture_mean: Tensor
-    texture_whitener: Tensor
 
     def __init__(self, profile: Profile, views: int, examples: int, *, pretrained: bool = False) -> None:
         super().__init__()
         self.frames = FrameEncoder(profile, views, pretrained=pretrained)
         self.head = Head(profile)
-        _, early, middle, _ = self.frames.encoder.channels
-        pattern, texture = early * PATTERN_GRID**2, min(256, early + middle)
+        pattern = self.frames.encoder.channels[1] * PATTERN_GRID**2
         self.register_buffer("bank", torch.zeros(examples, profile.grid**2, profile.channels))
         self.register_buffer("pattern_mean", torch.zeros(pattern))
         self.register_buffer("pattern_spread", torch.ones(pattern))
-        self.register_buffer("texture_mean", torch.zeros(texture))
-        self.register_buffer("texture_whitener", torch.eye(texture))
 
     def scan(self, tokens: Tensor, query: Tensor, belief: Tensor) -> Tensor:
         """Logits `[T, 3]` for one sweep of any length, in overlapping windows."""
@@ -164,9 +157,11 @@ class StanLoc(nn.Module):
             parts.append(logits[0, start - first :][:step])
         return torch.cat(parts)
 
-    def strangeness(self, texture: Tensor) -> Tensor:
-        """Mahalanobis distance from the pictures that the model was trained on, per dimension."""
-        return ((texture - self.texture_mean) @ self.texture_whitener).square().mean(-1).sqrt()
+    def strangeness(self, tokens: Tensor) -> Tensor:
+        """Each frame's cosine distance from the three nearest examples of the bank."""
+        bank = self.bank.mean(1)
+        a, b = (F.normalize((x - bank.mean(0)) / (bank.std(0, correction=0) + 1e-3)) for x in (tokens.mean(1), bank))
+        return 1 - (a @ b.T).topk(min(3, len(bank))).values.mean(1)
 
     def likeness(self, patterns: Tensor, queries: Tensor) -> Tensor:
         """Cosine similarity `[T, Q]` of frames' looks."""

@@ -11,6 +11,7 @@ DistanceName = Literal["euclidean", "cosine", "kl"]
 
 class Profile(Frozen):
     encoder: EncoderName
+    shallow: bool  # drop most of MobileNet's deep blocks: minutes of training then go much further
     size: int
     square: bool  # the input is size x size whatever the cines' shape
     grid: int  # tokens per side of a frame
@@ -35,6 +36,7 @@ class Profile(Frozen):
 
 PAPER = Profile(
     encoder="resnet101.a1h_in1k",
+    shallow=False,
     size=224,
     square=True,
     grid=7,
@@ -58,6 +60,7 @@ PAPER = Profile(
 )
 FAST = Profile(
     encoder=MOBILENET,
+    shallow=True,
     size=160,
     square=False,
     grid=2,

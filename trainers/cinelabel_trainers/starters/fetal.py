@@ -12,7 +12,7 @@ from cinelabel_trainers.stanloc_training import train_views
 from cinelabel_trainers.starters.composed import compose, read_stills
 
 TASK = ViewTask(description="The clip that shows a view", training=Training(minutes=22))
-PROFILE = FAST.model_copy(update={"size": 192, "mirror": True, "degrees": 30})
+PROFILE = FAST.model_copy(update={"shallow": False, "size": 192, "mirror": True, "degrees": 30})
 PROVENANCE = {
     "licence": "CC BY 4.0",
     "credit": "FETAL_PLANES_DB: X. P. Burgos-Artizzu et al., Sci Rep 10, 10200 (2020), doi:10.5281/zenodo.3904280.",
