@@ -2,6 +2,7 @@
 
 import csv
 import math
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -66,6 +67,9 @@ def teach(labels: int = 20, minutes: float = 2, profile: str = "fast", seed: int
     outcomes = metrics.outcomes_by_method(
         model, by_cine(landmark_labels(FOUR, "val")[:: 1 if profile == "fast" else 5])
     )
+    if profile == "fast":
+        results = [measure(label.open(), model) for label in landmark_labels(FOUR, "val")]
+        report("first check failed", Counter(str(one.evidence and one.evidence.failed[0]) for one in results))
     for method in ("labelled frame", metrics.WHOLE):
         report(f"{profile}, {labels} labels, {minutes} min, seed {seed}: {method}", metrics.figures(outcomes[method]))
 

@@ -13,6 +13,7 @@ from cinelabel.arrays import Floats, runs
 from cinelabel.labels import ClipLabel, by_cine
 from cinelabel.models import save_model
 from cinelabel.phantoms.files import write_sweeps
+from cinelabel.phantoms.sweep import HARDNESS
 from cinelabel.stanloc import metrics
 from cinelabel.stanloc.model import ViewModel
 from cinelabel.stanloc.network import Head
@@ -42,10 +43,15 @@ SELECTIONS: dict[str, dict[str, Any]] = {
 
 
 def main(
-    minutes: float = 5, jitter: int = 0, ablation: bool = False, first_test_seed: int = 2000, keep: str = ""
+    minutes: float = 5,
+    jitter: int = 0,
+    hardness: float = HARDNESS,
+    ablation: bool = False,
+    first_test_seed: int = 2000,
+    keep: str = "",
 ) -> None:
-    labels = clip_labels(write_sweeps(SCRATCH / "train", range(40), jitter=jitter))
-    test = clip_labels(write_sweeps(SCRATCH / "test", range(first_test_seed, first_test_seed + 40)))
+    labels = clip_labels(write_sweeps(SCRATCH / "train", range(40), jitter=jitter, hardness=hardness))
+    test = clip_labels(write_sweeps(SCRATCH / "test", range(first_test_seed, first_test_seed + 40), hardness=hardness))
     model = stanloc_training.train_views("sweeps", ViewTask(training=Training(minutes=minutes)), labels)
     if keep:
         save_model(model, keep)
@@ -91,7 +97,7 @@ def heaviest_run(score: Floats, level: float) -> tuple[int, int] | None:
 def ablate(model: ViewModel, labels: Sequence[ClipLabel], test: Sequence[ClipLabel]) -> None:
     """Each head is trained anew for 300 steps on the same encoder's cached features."""
     card, network, random = model.card, model.network, np.random.default_rng(0)
-    split = Split(frozenset(card.data.trained_on), frozenset(card.data.held_out))
+    split = Split.of(card.data)
 
     def load(some: Sequence[ClipLabel]) -> list[Sweep]:
         return [Sweep.load(cine, own, card.views, card.shape) for cine, own in by_cine(some)]

@@ -40,12 +40,12 @@ def beat_model(beat_table, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def sweep_table(tmp_path_factory):
-    return write_sweeps(tmp_path_factory.mktemp("sweeps"), range(16), frames=50, size=64, hardness=0.3)
+    return write_sweeps(tmp_path_factory.mktemp("sweeps"), range(20), frames=50, size=96, hardness=0.3)
 
 
 @pytest.fixture(scope="session")
 def sweep_model(sweep_table, tmp_path_factory):
-    task = ViewTask(training=Training(steps=650, size=64))
+    task = ViewTask(training=Training(steps=900, size=96))
     folder = tmp_path_factory.mktemp("sweep_model")
     save_model(train("sweeps", task, read_table(sweep_table).lessons()), folder)
     return folder

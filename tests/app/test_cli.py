@@ -97,7 +97,9 @@ def test_evaluate_repeats_and_draws(request, tmp_path, kind, figure, plots):
 def test_train_names_lengths_and_inherits_a_licence(data, tmp_path):
     folder = data / "camus" / "stills_4ch"
     header, *rows = (folder / "labels.csv").read_text().splitlines()
-    (tmp_path / "t.csv").write_text("\n".join([header, *(f"{folder}/{row}" for row in rows[:8])]))
+    (tmp_path / "t.csv").write_text(
+        "\n".join([header, *(f"{folder}/{row}".replace(",patient", ",other") for row in rows[:8])])
+    )
     common = ("train", tmp_path / "t.csv", "--steps", 2, "--json", "--out")
     run(*common, tmp_path / "own", "--length", "long=hinge1,Apex")
     run(*common, tmp_path / "continued", "--from", "starter:mitral_annulus")

@@ -221,7 +221,9 @@ def test_a_token_and_a_trusted_page(server):
 def test_two_workers_are_refused(server):
     doubled = Server(server.app, server.studies)
     # What uvicorn does for each of `--workers 2`, without its habit of restarting a worker that is slow to import.
-    worker = "import multiprocessing as m, monailabel.main as s; w = m.Process(target=s.Main().run); w.start(); w.join()"
+    worker = (
+        "import multiprocessing as m, monailabel.main as s; w = m.Process(target=s.Main().run); w.start(); w.join()"
+    )
     doubled.command = [sys.executable, "-c", worker, *doubled.command[1:]]
     doubled.launch()
     try:

@@ -21,7 +21,7 @@ THROUGH = (-0.7, 3.7)
 
 
 def sweep(seed=900, route=THROUGH, frames=50):
-    made = sweep_phantom(seed, frames=frames, size=64, route=route, hardness=0.3)
+    made = sweep_phantom(seed, frames=frames, size=96, route=route, hardness=0.3)
     return made, Cine.from_array(made.frames, 30)
 
 
@@ -37,7 +37,7 @@ def model(sweep_model):
 @pytest.fixture(scope="module")
 def unseen(tmp_path_factory):
     return read_table(
-        write_sweeps(tmp_path_factory.mktemp("unseen"), range(900, 912), frames=50, size=64, hardness=0.3)
+        write_sweeps(tmp_path_factory.mktemp("unseen"), range(900, 912), frames=50, size=96, hardness=0.3)
     ).labels
 
 
@@ -83,7 +83,7 @@ def test_an_example_decides_the_view_even_when_the_sweep_shows_only_others(model
 
 
 def test_an_untrained_query_and_a_folder_of_stills(model, tmp_path):
-    beat, frames = beat_phantom(0, size=64).frames, sweep()[0].frames
+    beat, frames = beat_phantom(0, size=96).frames, sweep()[0].frames
     frames[20:30] = beat[5:15]
     (tmp_path / "Tract").mkdir()
     Image.fromarray(beat[0]).save(tmp_path / "Tract" / "a.png")
@@ -118,7 +118,7 @@ def test_attention_never_spans_a_long_sweep(model):
 
 
 def test_find_then_measure_looks_inside_the_clips_only(model, beat_model):
-    frames = np.concatenate([sweep()[0].frames, beat_phantom(900, size=64).frames])
+    frames = np.concatenate([sweep()[0].frames, beat_phantom(900, size=96).frames])
     cine, measurer = Cine.from_array(frames, 30), load_model(beat_model)
     inside = {t for clip in locate(cine, model, view="situs").clips for t in range(clip.start, clip.end + 1)}
     result = measure(cine, measurer, view="situs", finder=model)

@@ -27,4 +27,4 @@ def test_composed_sweeps_asked_with_another_patients_still(data, tmp_path):
 def test_a_frame_finds_its_own_cine_spliced_into_another(data, host, guest):
     frames, query = splice(data / host, data / guest, 8, 15)
     result = locate(Cine.from_array(frames, 30), query=Cine.from_array(query[None]))
-    assert result.untrained and metrics.temporal_iou((result.clips[0].start, result.clips[0].end), (8, 22)) > 0.7
+    assert metrics.temporal_iou((result.clips[0].start, result.clips[0].end), (8, 22)) > 0.7

@@ -24,6 +24,10 @@ class Split:
     trained_on: frozenset[str] = frozenset()
     held_out: frozenset[str] = frozenset()
 
+    @classmethod
+    def of(cls, data: Data) -> "Split":
+        return cls(frozenset(data.trained_on), frozenset(data.held_out))
+
     def extended(self, labels: Sequence[Label]) -> "Split":
         """Place the patients that are new. The others stay put, so no model is ever checked on its own lessons.
 
@@ -39,7 +43,12 @@ class Split:
         vouching = {patient_key(label.patient) for label in labels if label.shows_something and label.independent}
         chosen = sorted(fresh & vouching)[: max(0, quota - len(self.held_out & vouching))]
         chosen += sorted(fresh - useful)[: int(HELD_OUT_SHARE * len(fresh - useful))]
-        return Split(self.trained_on | fresh.difference(chosen), self.held_out.union(chosen))
+        split = Split(self.trained_on | fresh.difference(chosen), self.held_out.union(chosen))
+        if not useful & split.held_out:
+            raise InputError("No patient is left to check the model on. Label a new one without a model's help.")
+        if not useful & split.trained_on:
+            raise InputError("Every labelled patient is held out for checking. Label some more to train on.")
+        return split
 
     def holds_out(self, label: Label) -> bool:
         return patient_key(label.patient) in self.held_out

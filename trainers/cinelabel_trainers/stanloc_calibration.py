@@ -66,7 +66,7 @@ def calibrate(model: ViewModel, labels: Sequence[ClipLabel], patterns: Tensor) -
         update["least_score"] = float(np.clip(min(lowest, (lowest + highest) / 2), *SCORE_LIMITS))
     if strangeness:
         update["most_strangeness"] = 1.15 * float(np.quantile(strangeness, 0.98))
-        update["own_likeness"] = max(0.9, float(np.quantile(likeness, 0.99)))
+        update["own_likeness"] = max(0.8, float(np.quantile(likeness, 0.99)))
     model = ViewModel(card.model_copy(update=update), model.network)
     found = metrics.figures(metrics.outcomes(model, by_cine(label for label in labels if label.independent)))
     rounded = {name: round(value, 4) for name, value in found.items() if value is not None}

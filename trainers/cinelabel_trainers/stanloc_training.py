@@ -43,7 +43,7 @@ def train_views(
     budget = Budget(training, progress)
     torch.manual_seed(training.seed)
     random = np.random.default_rng(training.seed)
-    split = (split or Split()).extended(labels)
+    split = (split or (Split.of(parent.card.data) if parent else Split())).extended(labels)
     lessons = [label for label in labels if not split.holds_out(label)]
     views = sorted({label.view for label in lessons if label.view and label.span})
 

@@ -18,7 +18,6 @@ from cinelabel_trainers.overlays import Overlays, wipe_calipers
 FAR_SECONDS = 0.12  # from every labelled frame of its cine
 OTHER_FRAMES = 24  # at most, from each cine
 FLIPPED_SHARE = 0.08
-FOREIGN_SHARE = 0.55  # made to look like another scanner's
 
 
 class Kind(Enum):
@@ -100,10 +99,7 @@ class Batches:
             return Batch(images ** augment.uniform(self._size, 0.7, 1.4).view(-1, 1, 1, 1), points, located, verdicts)
         for verdict, axis in ((MIRRORED, -1), (UPSIDE_DOWN, -2)):
             images = torch.where(verdicts[:, verdict, None, None, None] == 1, images.flip(axis), images)
-        foreign = torch.rand(self._size, 1, 1, 1) < FOREIGN_SHARE
-        return Batch(
-            torch.where(foreign, self._overlays(augment.retune(images), 0.5), images), points, located, verdicts
-        )
+        return Batch(self._overlays(augment.retune(images)), points, located, verdicts)
 
     def _one(self, kind: Kind) -> Batch:
         example = self.pools[kind][self._random.integers(len(self.pools[kind]))]

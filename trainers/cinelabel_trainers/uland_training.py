@@ -38,7 +38,7 @@ def train_landmarks(
     training = task.training
     budget = Budget(training, progress)
     torch.manual_seed(training.seed)
-    split = (split or Split()).extended(labels)
+    split = (split or (Split.of(parent.card.data) if parent else Split())).extended(labels)
     lessons = [label for label in labels if not split.holds_out(label)]
     some = some_cines(lessons)
 

@@ -5,7 +5,6 @@ Version folders never change once they have their name. One small file says whic
 
 import shutil
 import threading
-import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -92,7 +91,7 @@ class Versions:
     def add(self, model: Model, verdict: str, *, promote: bool) -> Entry:
         """Store a new version, and make it live if it has earned that and nobody has pinned another."""
         card = model.card
-        staging = self.folder / f".{uuid.uuid4().hex}"
+        staging = self.folder / ".staging"  # one job trains at a time, and overwrites what a killed one left
         try:
             save_model(model, staging)
             if not (self.folder / card.version).exists():

@@ -1,6 +1,5 @@
 """The `cinelabel` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
-import os
 import sys
 
 import typer
@@ -22,7 +21,6 @@ app.command("import")(teaching.import_)
 
 
 def main() -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         app()
     except InputError as error:

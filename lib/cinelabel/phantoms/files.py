@@ -10,7 +10,7 @@ from cinelabel.cine.cine import Cine
 from cinelabel.exports.dicom import write_dicom
 from cinelabel.phantoms.beat import LANDMARKS, beat_phantom
 from cinelabel.phantoms.scanner import FPS, MM_PER_PX
-from cinelabel.phantoms.sweep import sweep_phantom
+from cinelabel.phantoms.sweep import HARDNESS, sweep_phantom
 from cinelabel.tables import format_table
 
 
@@ -42,7 +42,13 @@ def write_beats(folder: Path, seeds: Iterable[int], *, frames: int = 48, size: i
 
 
 def write_sweeps(
-    folder: Path, seeds: Iterable[int], *, frames: int = 80, size: int = 128, hardness: float = 1.0, jitter: int = 0
+    folder: Path,
+    seeds: Iterable[int],
+    *,
+    frames: int = 80,
+    size: int = 128,
+    hardness: float = HARDNESS,
+    jitter: int = 0,
 ) -> Path:
     """A sweep per seed, with a row for each view. `jitter` moves each boundary by up to that many frames."""
     rows: list[dict[str, object]] = []

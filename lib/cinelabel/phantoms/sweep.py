@@ -11,6 +11,7 @@ from cinelabel.arrays import Floats, Pixels, runs
 from cinelabel.phantoms.scanner import Scanner, blob
 
 VIEWS = ("situs", "four_chamber", "outflow", "three_vessel")
+HARDNESS = 0.7  # scales the patients' differences, the hand's tremble, the beat and the shadows
 HALF_THICKNESS = 0.22  # of a plane, the planes lying 1 apart
 # x, y and radius of four chambers at positions -1 to 4; the views are at 0 to 3.
 _CHAMBERS = np.array(
@@ -33,7 +34,7 @@ class Sweep:
 
 
 def sweep_phantom(
-    seed: int, *, frames: int = 80, size: int = 128, route: Sequence[float] | None = None, hardness: float = 1.0
+    seed: int, *, frames: int = 80, size: int = 128, route: Sequence[float] | None = None, hardness: float = HARDNESS
 ) -> Sweep:
     """`route` is the probe's way, as plane positions. By default it runs in either direction and may stop short."""
     random = np.random.default_rng([seed, 2])

@@ -15,4 +15,4 @@ class ViewCard(Card):
     bank: tuple[int, ...]  # each example's view, by index
     least_score: float = 0.5  # a view with no clip this good is absent
     most_strangeness: float = 1e9  # a query stranger than this is of no trained view
-    own_likeness: float = 0.9  # a query this like a frame of the sweep is from the same recording
+    own_likeness: float = 0.8  # a query this like a frame of the sweep is from the same recording

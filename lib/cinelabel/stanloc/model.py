@@ -174,9 +174,11 @@ def query_index(query: Cine, frame: int | None) -> int:
 
 
 def _bears_out(answer: Location, likeness: Floats, *, sure: bool) -> bool:
-    alike, match = decision.likeness_scores(likeness) > 0.5, int(likeness.argmax())
+    score, match = decision.likeness_scores(likeness), int(likeness.argmax())
+    if np.ptp(score) > 0.5 and (np.abs(score - 0.5) > 0.4).all():
+        return False  # the recording is cut off sharply from other footage, so its looks give its ends exactly
     clips = [clip for clip in answer.clips if clip.start - decision.REACH <= match <= clip.end + decision.REACH]
-    return sure and any(alike[clip.start : clip.end + 1].mean() >= 0.8 for clip in clips)
+    return sure and any((score[clip.start : clip.end + 1] > 0.5).mean() >= 0.8 for clip in clips)
 
 
 def _bank_still(path: Path) -> Cine:

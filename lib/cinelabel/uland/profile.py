@@ -65,7 +65,7 @@ FAST = Profile(
     window_frames=3,
     window_seconds=0.1,
     batch=8,
-    learning_rate=2e-3,
+    learning_rate=3e-3,
     weight_decay=0.05,
     anneal=True,
 )

@@ -12,6 +12,7 @@ from cinelabel.labels import LandmarkLabel
 from cinelabel.tables import read_table
 from cinelabel.tasks import LandmarkTask, Training
 from cinelabel.uland.model import LandmarkModel
+from cinelabel.uland.profile import FAST
 from cinelabel_trainers.optimise import Progress
 from cinelabel_trainers.uland_training import train_landmarks
 
@@ -22,6 +23,8 @@ TASK = LandmarkTask(
     stands_for="the annulus near its widest, in diastole: about 3 mm more than in systole",
     training=Training(steps=9000),
 )
+# With hundreds of labels and a long schedule, there is less noise to learn by heart and less need to hurry.
+PROFILE = FAST.model_copy(update={"batch": 12, "coordinate_weight": 0.25, "learning_rate": 2e-3})
 PROVENANCE = {
     "licence": "CC BY-NC-SA 4.0. Trained on CAMUS, which allows non-commercial scientific research only.",
     "credit": (
@@ -43,7 +46,7 @@ def train(data: Path, scratch: Path, progress: Progress) -> LandmarkModel:
     with (data / "fetal_planes" / "views.csv").open() as file:
         fetal = [row for row in csv.DictReader(file) if row["split"] == "train"]
     labels += [LandmarkLabel(path=data / "fetal_planes" / row["file"], patient=row["patient"]) for row in fetal[::2]]
-    model = train_landmarks("mitral_annulus", TASK, labels, progress=progress)
+    model = train_landmarks("mitral_annulus", TASK, labels, profile=PROFILE, progress=progress)
     return replace(model, card=model.card.model_copy(update={"data": model.card.data.model_copy(update=PROVENANCE)}))
 
 
