@@ -49,16 +49,18 @@ def read_card(folder: Path) -> LandmarkCard | ViewCard:
         raise InputError(f"{path} is damaged: {explain(error)}.") from error
 
 
+def empty_model(card: LandmarkCard | ViewCard) -> Model:
+    """The network that a card describes, before its weights are in."""
+    if isinstance(card, LandmarkCard):
+        return LandmarkModel(card, BayesianUNet(card.profile, len(card.task.landmarks), gated=card.gated))
+    return ViewModel(card, StanLoc(card.profile, len(card.views), len(card.bank)))
+
+
 def load_model(name: str | os.PathLike[str]) -> Model:
     """Open a model folder, or `starter:mitral_annulus` or `starter:find_view`. It runs on the GPU if there is one."""
     folder = model_folder(name)
-    card = read_card(folder)
-    model: Model
-    if isinstance(card, LandmarkCard):
-        model = LandmarkModel(card, BayesianUNet(card.profile, len(card.task.landmarks), gated=card.gated))
-    else:
-        model = ViewModel(card, StanLoc(card.profile, len(card.views), len(card.bank)))
-    cards.load_weights(folder, card, model.network)
+    model = empty_model(read_card(folder))
+    cards.load_weights(folder, model.card, model.network)
     model.network.eval().to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     return model
 

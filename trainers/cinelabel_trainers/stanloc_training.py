@@ -66,9 +66,10 @@ def train_views(
     places = find_order([sweep.inside for sweep in sweeps]) if profile.scores_frames else None
     if places is not None:
         network.frames.places.copy_(torch.from_numpy(places))
-    tune_encoder(network, FrameBatches(sweeps, places, looks, random), budget.stage(0, 0.77))
-    cache = cache_tokens(network, sweeps, looks, budget.stage(0.77, 0.84))
-    train_head(network, profile, CropBatches(cache, profile, random), budget.stage(0.84, 0.97))
+    tuned = 0.77 if profile.scores_frames else 0.2  # without the classifier's hints, the head has the most to learn
+    tune_encoder(network, FrameBatches(sweeps, places, looks, random), budget.stage(0, tuned))
+    cache = cache_tokens(network, sweeps, looks, budget.stage(tuned, tuned + 0.07))
+    train_head(network, profile, CropBatches(cache, profile, random), budget.stage(tuned + 0.07, 0.97))
 
     card = ViewCard(
         name=name,
