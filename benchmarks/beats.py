@@ -43,6 +43,16 @@ def main(
     if keep:
         save_model(model, keep)
 
+    gaps = []
+    for beat in map(beat_phantom, range(first_test_seed, first_test_seed + 30)):
+        still = Cine.from_array(beat.frames[beat.labelled][None])
+        gaps += np.linalg.norm(model.read(still, dropout=False).points[0] - beat.points[beat.labelled], axis=1).tolist()
+    found = [gap for gap in gaps if math.isfinite(gap)]
+    report(
+        f"{profile}: one plain pass on the labelled frame",
+        {"found": len(found) / len(gaps), "point_error_px": mean(found)},
+    )
+
     measured, right, errors, covered, declined = [], [], [], [], []
     for seed in range(first_test_seed, first_test_seed + cines):
         beat = beat_phantom(seed)

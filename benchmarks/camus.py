@@ -2,7 +2,6 @@
 
 import csv
 import math
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -64,14 +63,11 @@ def teach(labels: int = 20, minutes: float = 2, profile: str = "fast", seed: int
     ]
     training = Training.model_validate({"minutes": minutes, "profile": profile, "seed": seed})
     model = train_landmarks("camus", TASK.model_copy(update={"training": training}), [rows[i] for i in order[:labels]])
-    outcomes = metrics.outcomes_by_method(
-        model, by_cine(landmark_labels(FOUR, "val")[:: 1 if profile == "fast" else 5])
-    )
-    if profile == "fast":
-        results = [measure(label.open(), model) for label in landmark_labels(FOUR, "val")]
-        report("first check failed", Counter(str(one.evidence and one.evidence.failed[0]) for one in results))
-    for method in ("labelled frame", metrics.WHOLE):
-        report(f"{profile}, {labels} labels, {minutes} min, seed {seed}: {method}", metrics.figures(outcomes[method]))
+    name, val = f"{profile}, {labels} labels, {minutes} min, seed {seed}", list(by_cine(landmark_labels(FOUR, "val")))
+    plain = [one for cine, own in val for one in metrics.compare(model.read(cine, dropout=False), own, ())]
+    report(f"{name}: one plain pass", metrics.figures(plain))
+    if profile == "fast":  # the paper's 30 passes would take ten minutes more
+        report(name, metrics.figures([one for cine, own in val for one in metrics.compare(model.read(cine), own)]))
 
 
 @app.command()

@@ -53,12 +53,12 @@ def view_doubt(model: ViewModel, cine: Cine) -> Doubt:
     """Frames that are neither in nor out of a clip make a sweep uncertain. The best clip of any view is offered."""
     results = [model.locate(cine, view=view) for view in model.card.views]
     scores = np.array([result.evidence.score for result in results])
-    uncertainty = float((4 * scores * (1 - scores)).sum() / (2 * scores.sum() + 1e-6))
+    uncertainty = float((scores * (1 - scores)).sum() / (scores.sum() + 1e-6))
     found = [(result.clips[0], result.view) for result in results if result.clips]
     if not found:
-        return Doubt(min(1, uncertainty), bool(scores.max() > 0.1), int(scores.max(0).argmax()), None)
+        return Doubt(uncertainty, bool(scores.max() > 0.1), int(scores.max(0).argmax()), None)
     clip, view = max(found, key=lambda each: each[0].score)
-    return Doubt(min(1, uncertainty), True, clip.best_frame, {"view": view, "start": clip.start, "end": clip.end})
+    return Doubt(uncertainty, True, clip.best_frame, {"view": view, "start": clip.start, "end": clip.end})
 
 
 def choose(looks: Floats, seen: Floats, doubts: list[Doubt | None], strategy: Strategy) -> int:

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from torch import Tensor
 
-from cinelabel.arrays import Floats, Pixels
+from cinelabel.arrays import Floats, Ints, Pixels
 
 DRAWN_AT = 2  # times the network's size, so that lines come out as thin as a real screen's
 
@@ -71,10 +71,12 @@ def wipe_calipers(frame: Pixels, points: Floats) -> Pixels:
     x0, y0 = np.maximum(points.min(0).astype(int) - 2 * reach, 0)
     x1, y1 = points.max(0).astype(int) + 2 * reach
     patch, points = frame[y0:y1, x0:x1], points - (x0, y0)
-    thin = ndimage.white_tophat(patch, 4) > 25
-    crossed = [tuple(point) for point in points if _has_cross(patch, point)]
-    if not crossed:
+    ink = max(_cross_ink(patch, point) for point in points)
+    if not ink:
         return frame
+    # Only what is thin and as bright as the cross: wiping speckle too would leave a scar to learn instead.
+    thin = (ndimage.white_tophat(patch, 4) > 25) & (patch >= ink - 20)
+    crossed = [tuple(point) for point in points]  # where one end has a cross, the others have too
     zone = Image.new("1", (patch.shape[1], patch.shape[0]))
     draw = ImageDraw.Draw(zone)
     for x, y in crossed:
@@ -88,17 +90,20 @@ def wipe_calipers(frame: Pixels, points: Floats) -> Pixels:
     return wiped
 
 
-def _has_cross(patch: Pixels, point: Floats) -> bool:
-    """Whether four arms, upright or slanted, meet within two pixels of the point and outshine what lies between."""
+def _cross_ink(patch: Pixels, point: Floats) -> int:
+    """The grey level of four arms that meet near the point and outshine what lies between them; 0 if none do."""
     padded = np.pad(patch, 8, mode="edge").astype(int)
     x, y = np.rint(point).astype(int) + 8
     centres = np.mgrid[y - 2 : y + 3, x - 2 : x + 3].reshape(2, -1, 1)
     upright, slanted = np.array([[0, 0, 1, -1], [1, -1, 0, 0]]), np.array([[1, 1, -1, -1], [1, -1, 1, -1]])
 
-    def ring(directions: np.typing.NDArray[np.int64]) -> Floats:
-        return np.concatenate([padded[tuple(centres + step * directions[:, None])] for step in (2, 3)], axis=1)
+    def ring(directions: Ints, radius: int) -> Floats:
+        return np.concatenate([padded[tuple(centres + step * directions[:, None])] for step in (radius, radius + 1)], 1)
 
-    def stands_out(arms: Floats, gaps: Floats) -> bool:
-        return bool(((arms.min(1) - np.median(gaps, axis=1) > 30) & (np.ptp(arms, axis=1) < 50)).any())
+    def stands_out(arms: Floats, gaps: Floats) -> int:
+        even = (arms.min(1) - np.median(gaps, axis=1) > 30) & (np.ptp(arms, axis=1) < 50)
+        return int(arms.min(1)[even].max(initial=0))
 
-    return stands_out(ring(upright), ring(slanted)) or stands_out(ring(slanted), ring(upright))
+    # A landmark is often a bright spot itself, and hides the arms near their middle.
+    shapes = (upright, slanted), (slanted, upright)
+    return max(stands_out(ring(arms, radius), ring(gaps, radius)) for arms, gaps in shapes for radius in (2, 3, 4))

@@ -21,7 +21,13 @@ CHECKS = {Check.VIEW: (0.3, 1.0), Check.PHASE: (0.3, 0.2), Check.EPISTEMIC: (0.3
 
 def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> LandmarkModel:
     card = model.card
-    readings = [(model.read(cine), own) for cine, own in by_cine(labels)]
+    # The paper calibrates on the labelled frames alone, and its network needs minutes for a whole cine.
+    whole = card.profile.encoder is not None
+    checks = [check for check in Check if whole or check is not Check.WINDOW]
+    readings = [
+        (model.read(cine, frames=None if whole else sorted({label.frame for label in own})), own)
+        for cine, own in by_cine(labels)
+    ]
     doubts = [
         {
             check: score[label.frame]
@@ -38,9 +44,10 @@ def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> Landmark
 
     # A prediction that was accepted unchanged has no error, and would make the intervals too narrow.
     vouching = [(replace(r, card=card), [label for label in own if label.independent]) for r, own in readings]
-    outcomes = [outcome for reading, own in vouching if own for outcome in metrics.compare(reading, own)]
+    outcomes = [outcome for reading, own in vouching if own for outcome in metrics.compare(reading, own, checks)]
     widths = {name: _half_width([one for one in outcomes if one.length == name]) for name in card.task.lengths}
-    half_widths = {name: width for name, width in widths.items() if width}
+    pooled = all(reading.evidence.seen.all() for reading, _ in readings)  # or the errors are not a pooled value's
+    half_widths = {name: width for name, width in widths.items() if width and pooled}
 
     first = next((one for one in outcomes if one.truth is not None), None)
     alike = [
