@@ -3,6 +3,7 @@
 import resource
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import timm
@@ -42,9 +43,7 @@ def main() -> None:
     sweep = sweep_phantom(0, frames=100).frames
     for count in (2_500, 10_000):
         long = read_cine(write_phantom(np.tile(sweep, (count // 100, 1, 1)), SCRATCH / f"{count}.dcm"))
-        first, second = (
-            best(lambda view=view, long=long: finder.locate(long, view=view), 1) for view in ("femur", "thorax")
-        )  # type: ignore[misc]
+        first, second = (best(partial(finder.locate, long, view=view), 1) for view in ("femur", "thorax"))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
         report(f"locate, {count} synthetic frames", {"ms": first, "second_query_ms": second, "peak_mb_so_far": peak})
 
