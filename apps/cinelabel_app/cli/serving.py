@@ -1,10 +1,11 @@
 """Commands that set up and start the server."""
 
+import logging
 import os
 import socket
 import sys
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -30,7 +31,7 @@ def serve(
     app: AppFolder = None,
     host: Annotated[str, Option(help="The address to bind. Other machines also need CINELABEL_TOKEN.")] = "127.0.0.1",
     port: Port = None,
-) -> NoReturn:
+) -> None:
     """Run `monailabel start_server` with safe defaults."""
     from cinelabel_app.config import CONFIG, init_app, read_config
 
@@ -43,20 +44,13 @@ def serve(
         f"Serving at {address} with the tasks in {app / CONFIG}. Ctrl+C stops it.",
         flush=True,
     )
-    options = [
-        "--app",
-        app.resolve(),
-        "--studies",
-        studies.resolve(),
-        "--host",
-        host,
-        "--port",
-        port,
-        "--verbose",
-        "WARNING",
-    ]
+    options = ["--app", app.resolve(), "--studies", studies.resolve(), "--host", host, "--port", port]
+    sys.argv = ["monailabel", "start_server", *map(str, options)]
     os.chdir(app)  # MONAI Label would read settings from a stray .env in the current folder
-    os.execv(sys.executable, [sys.executable, "-m", "monailabel.main", "start_server", *map(str, options)])
+    logging.disable(logging.INFO)  # its list of settings would push the address off the screen
+    from monailabel.main import Main
+
+    Main().run()
 
 
 def demo(

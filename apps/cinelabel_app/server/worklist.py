@@ -29,7 +29,7 @@ STRATEGIES: dict[Strategy, str] = {
 POOL = 200  # cines weighed at a time; the pool moves on as they are labelled
 LEASE_SECONDS = 1800
 ACTIVE_SECONDS = 3600  # a task that nobody is labelling costs no background work
-PATIENCE_SECONDS = 0.1  # a request spends this long on candidates that the background has not reached
+PATIENCE_SECONDS = 0.05  # a request spends this long on candidates that the background has not reached
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Worklist:
             }
             pool = self._pool(task, rater, set(held))
             if ready := [image for image in pool if self._looks.get(image) is not None]:
-                seen = [self._looks.get(image) for image in (*held, *self._workspace.log.labelled(task))]
+                seen = [self._looks.get(image) for image in (*held, *self._labelled(task))]
                 doubts = [self._doubts.get((task, image), ("", None))[1] for image in ready]
                 looks = np.array([self._looks[image] for image in ready])
                 best = choosing.choose(looks, np.array([one for one in seen if one is not None]), doubts, strategy)
@@ -109,6 +109,10 @@ class Worklist:
             if image:
                 self._leases[task, image] = _Lease(rater, now + LEASE_SECONDS)
             return image
+
+    def _labelled(self, task: str) -> set[str]:
+        """A sample that is enough to tell what has been seen, however many there are."""
+        return set(sorted(self._workspace.log.labelled(task))[: 3 * POOL])
 
     def _pool(self, task: str, rater: str | None, taken: set[str]) -> list[str]:
         """Ids are digests, so their order is a random one that stays put."""
@@ -176,7 +180,7 @@ class Worklist:
             started = time.monotonic()
             self._score(task, image)
             time.sleep(time.monotonic() - started)  # half the time is left to readers and to training
-        for image in self._workspace.log.labelled(task) - self._looks.keys():
+        for image in self._labelled(task) - self._looks.keys():
             try:
                 self._looks[image] = choosing.thumbnail(read_cine(self._workspace.catalogue.path(image)))
             except InputError:
