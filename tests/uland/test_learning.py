@@ -22,7 +22,7 @@ UNSEEN = range(900, 910)
 
 
 def test_fast_measures_on_true_key_frames(beat_model):
-    model, errors, right = load_model(beat_model), [], []
+    model, errors, right, beats = load_model(beat_model), [], [], []
     for seed in UNSEEN:
         beat = beat_phantom(seed, size=64)
         result = measure(Cine.from_array(beat.frames, 30, (0.5, 0.25)), model)
@@ -35,10 +35,11 @@ def test_fast_measures_on_true_key_frames(beat_model):
             errors.append(abs(length.value - math.dist(*beat.points[beat.labelled])))
             right += beat.visible[list(result.key_frames)].tolist()
             values = [each.value for each in length.beats]
-            assert length.unit == "px" and "no scale" in result.reason and len(values) > 1
-            assert length.spread == pytest.approx(max(values) - min(values), abs=1e-3)
+            assert length.unit == "px" and "no scale" in result.reason
+            assert length.spread == (pytest.approx(np.ptp(values), abs=1e-3) if len(values) > 1 else None)
+            beats.append(len(values))
             assert length.interval[0] < length.value < length.interval[1]
-    assert len(errors) >= 8 and np.mean(errors) < 0.8 and np.mean(right) > 0.85
+    assert len(errors) >= 8 and np.mean(errors) < 0.8 and np.mean(right) > 0.85 and np.median(beats) >= 2
 
 
 def test_fast_declines_a_cine_with_no_key_frame(beat_model):

@@ -97,13 +97,11 @@ def _cross_ink(patch: Pixels, point: Floats) -> int:
     centres = np.mgrid[y - 2 : y + 3, x - 2 : x + 3].reshape(2, -1, 1)
     upright, slanted = np.array([[0, 0, 1, -1], [1, -1, 0, 0]]), np.array([[1, 1, -1, -1], [1, -1, 1, -1]])
 
-    def ring(directions: Ints, radius: int) -> Floats:
-        return np.concatenate([padded[tuple(centres + step * directions[:, None])] for step in (radius, radius + 1)], 1)
+    def ring(directions: Ints) -> Floats:
+        return np.concatenate([padded[tuple(centres + step * directions[:, None])] for step in (2, 3)], 1)
 
     def stands_out(arms: Floats, gaps: Floats) -> int:
         even = (arms.min(1) - np.median(gaps, axis=1) > 30) & (np.ptp(arms, axis=1) < 50)
         return int(arms.min(1)[even].max(initial=0))
 
-    # A landmark is often a bright spot itself, and hides the arms near their middle.
-    shapes = (upright, slanted), (slanted, upright)
-    return max(stands_out(ring(arms, radius), ring(gaps, radius)) for arms, gaps in shapes for radius in (2, 3, 4))
+    return max(stands_out(ring(upright), ring(slanted)), stands_out(ring(slanted), ring(upright)))
