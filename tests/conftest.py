@@ -1,6 +1,9 @@
 import os
+from pathlib import Path
 
 import pytest
+import torch
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from cinelabel.models import save_model
@@ -9,8 +12,11 @@ from cinelabel.phantoms.files import write_beats, write_sweeps
 from cinelabel.tables import read_table
 from cinelabel.tasks import LandmarkTask, Training, ViewTask
 from cinelabel_trainers.train import train
-from helpers import DATA
+from helpers import DATA, beat_config, write_clinic
 
+# The workers have a core each, and a model trained on one thread is the same on any machine.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
 settings.register_profile(
     "quick", max_examples=60, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -25,30 +31,59 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def beat_table(tmp_path_factory):
-    return write_beats(tmp_path_factory.mktemp("beats"), range(40), frames=30, size=64)
+def once(tmp_path_factory):
+    """A folder that the first worker to want it fills, and the others share."""
+    base = tmp_path_factory.getbasetemp()
+    base = Path(os.environ.get("CINELABEL_FIXTURES") or (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base))
+
+    def made(name, fill):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / f"{name}.done").exists():
+                fill(base / name)
+                (base / f"{name}.done").touch()
+        return base / name
+
+    return made
 
 
 @pytest.fixture(scope="session")
-def beat_model(beat_table, tmp_path_factory):
+def beat_table(once):
+    return once("beats", lambda folder: write_beats(folder, range(40), frames=30, size=64)) / "landmarks.csv"
+
+
+@pytest.fixture(scope="session")
+def beat_model(beat_table, once):
     """The folder of a small model of the beating phantom."""
     task = LandmarkTask(landmarks=LANDMARKS, lengths={"length": LANDMARKS}, training=Training(steps=350, size=96))
-    folder = tmp_path_factory.mktemp("beat_model")
-    save_model(train("beats", task, read_table(beat_table).lessons()), folder)
-    return folder
+    return once("beat_model", lambda folder: save_model(train("beats", task, read_table(beat_table).lessons()), folder))
 
 
 @pytest.fixture(scope="session")
-def sweep_table(tmp_path_factory):
-    return write_sweeps(tmp_path_factory.mktemp("sweeps"), range(20), frames=50, size=96, hardness=0.3)
+def sweep_table(once):
+    return (
+        once("sweeps", lambda folder: write_sweeps(folder, range(20), frames=50, size=96, hardness=0.3)) / "clips.csv"
+    )
 
 
 @pytest.fixture(scope="session")
-def sweep_model(sweep_table, tmp_path_factory):
-    task = ViewTask(training=Training(steps=900, size=96))
-    folder = tmp_path_factory.mktemp("sweep_model")
-    save_model(train("sweeps", task, read_table(sweep_table).lessons()), folder)
-    return folder
+def sweep_model(sweep_table, once):
+    task, lessons = ViewTask(training=Training(steps=900, size=96)), read_table(sweep_table).lessons()
+    return once("sweep_model", lambda folder: save_model(train("sweeps", task, lessons), folder))
+
+
+@pytest.fixture(scope="session")
+def clinic(once, beat_model, sweep_model):
+    """Studies of every kind that a viewer must cope with, and the config of an app for them."""
+    config = beat_config("steps = 40, size = 64, auto = false", beat_model)
+    config += f"""model = "{sweep_model}"
+
+        [tasks.fresh]
+        method = "uland"
+        landmarks = ["near", "far"]
+        lengths = {{ gap = ["near", "far"] }}
+        training = {{ steps = 40, size = 64 }}
+    """
+    return once("clinic", write_clinic), config
 
 
 @pytest.hookimpl(wrapper=True)

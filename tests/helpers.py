@@ -11,10 +11,16 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import pydicom
+import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from cinelabel import read_cine
+from cinelabel import Cine, read_cine
+from cinelabel.exports.dicom import write_dicom
+from cinelabel.exports.video import write_clip
+from cinelabel.phantoms.beat import beat_phantom
+from cinelabel.phantoms.files import write_beats, write_phantom, write_sweeps
 from cinelabel_app.cli import app as cli
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -49,11 +55,37 @@ def splice(host, guest, at, count):
     return np.concatenate([host[:at], fitted, host[at:]]), guest[0]
 
 
+def need(what, found, how):
+    """Skips, with the way to get it, a test that needs a program which is not there."""
+    if not found:
+        pytest.skip(f"needs {what}: {how}")
+    return found
+
+
+def write_clinic(folder):
+    """Synthetic cines: plain, with pixels that are not square, with a stale scale, with a strip, and with none."""
+    write_beats(folder, range(200, 204), frames=30, size=64).unlink()
+    write_sweeps(folder, [200], frames=50, size=96, hardness=0.3).unlink()
+    frames = beat_phantom(204, frames=30, size=64).frames
+    wide = np.stack([Image.fromarray(frame).resize((80, 64)) for frame in frames])
+    write_dicom(Cine.from_array(wide, 30, (0.8, 1.0)), folder / "wide.dcm")
+    for name, bottom in (("stale", 127), ("strip", 55)):
+        record = pydicom.dcmread(write_phantom(frames, folder / f"{name}.dcm"))
+        record.SequenceOfUltrasoundRegions[0].RegionLocationMaxY1 = bottom
+        record.PatientName = "<b>Tëst</b>^=Bob"
+        record.SpecificCharacterSet = "ISO_IR 192"
+        record.save_as(folder / f"{name}.dcm")
+    write_clip(Cine.from_array(frames, 30), range(30), folder / "video.mp4")
+    dots = np.full((48, 64, 3), 60, np.uint8)
+    dots[10, 20] = 255, 0, 0
+    Image.fromarray(dots).save(folder / "still.png")
+
+
 class Server:
     """`monailabel start_server` on a loopback port."""
 
     def __init__(self, app, studies, *, env=None, bin=BIN, command=None):
-        self.app, self.studies, self.port = Path(app), Path(studies), free_port()
+        self.app, self.studies, self.port = Path(app), studies, free_port()
         self.env = {**os.environ, "MONAILABEL_PYEXE": str(bin / "python"), **(env or {})}
         stock = [bin / "monailabel", "start_server", "--app", app, "--studies", studies, "--host", "127.0.0.1"]
         self.command = [*map(str, command or stock), "--port", str(self.port)]

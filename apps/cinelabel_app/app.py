@@ -18,7 +18,7 @@ from cinelabel_app.server.jobs import TrainingJobs
 from cinelabel_app.server.worklist import NextCine, Worklist
 from cinelabel_app.workspace import Workspace
 from cinelabel_infers.stanloc import Locate
-from cinelabel_infers.uland import Measure
+from cinelabel_infers.uland import UNCERTAINTY, Measure
 from cinelabel_trainers.task import Trainer
 
 logger = logging.getLogger(__name__)
@@ -28,18 +28,16 @@ CONCURRENT_INFERENCES = 2  # each uses all cores already; more would only add me
 
 class CinelabelApp(MONAILabelApp):  # type: ignore[misc]
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
-        if "://" in studies:
-            raise InputError("--studies must be a folder; DICOMweb addresses are not supported.")
         # The base constructor calls the init_* hooks, so what they return is made first.
-        self.workspace = workspace = Workspace(Path(app_dir), Path(studies))
+        self.workspace = workspace = Workspace(Path(app_dir), studies)
         self.store = CineDatastore(workspace)
         self.infers: dict[str, Measure | Locate] = {name: self._infer_task(name) for name in workspace.tasks}
         self.trainers = {
             name: Trainer(versions, partial(workspace.labels, name)) for name, versions in workspace.versions.items()
         }
-        self._turns = threading.BoundedSemaphore(CONCURRENT_INFERENCES)
+        self.turns = threading.BoundedSemaphore(CONCURRENT_INFERENCES)
         self.jobs = TrainingJobs(workspace, self.trainers)
-        self.worklist = Worklist(workspace, self.infers, self._turns)
+        self.worklist = Worklist(workspace, self.infers, self.turns)
         self.batch = Batch(workspace, self.infer)
         super().__init__(
             app_dir, studies, conf, "cinelabel", "Find the view and measure it in ultrasound cines", "0.1.0"
@@ -96,14 +94,27 @@ class CinelabelApp(MONAILabelApp):  # type: ignore[misc]
             except Exception:
                 logger.exception("Looking for new cines and labels failed; it will be tried again.")
             scanned.set()
-            time.sleep(min(60, max(2, 30 * catalogue.scan_seconds)))
+            time.sleep(min(catalogue.longest_wait, max(2, 30 * catalogue.scan_seconds)))
+
+    def info(self) -> dict[str, Any]:
+        """As the stock Slicer plugin reads it: segments need their names listed, and the first trainer is drawn."""
+        info: dict[str, Any] = super().info()
+        for name, task in self.infers.items():
+            own = info["models"][name]
+            if isinstance(task, Measure):
+                info["models"].setdefault(name + UNCERTAINTY, task.uncertainty_info())
+            elif views := list(dict.fromkeys([*own["labels"], *self.workspace.labelled_views(name)])):
+                own["labels"] = views
+        info["labels"] = list(dict.fromkeys(label for model in info["models"].values() for label in model["labels"]))
+        info["train_stats"] = dict(sorted(info["train_stats"].items(), key=lambda each: not each[1]["training"]))
+        return info
 
     def infer(self, request: dict[str, Any], datastore: object = None) -> dict[str, Any]:
         """`image` is an id and never a path; an uploaded cine comes as `upload`. Nothing is stored as a label."""
         name, image, upload = request["model"], request.get("image", ""), request.get("upload")
         self.workspace.task(name)
         path = upload or self.workspace.catalogue.path(image)
-        with self._turns:
+        with self.turns:
             file, result = self.infers[name]({**request, "image": path})
         result["file"] = upload.name if upload else self.workspace.catalogue.item(image).facts.file
         if not upload:

@@ -1,14 +1,12 @@
 """The workspace behind MONAI Label's `Datastore` interface."""
 
-import os
-import shutil
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
 
 from monailabel.interfaces.datastore import Datastore
 
 from cinelabel.cine.read import read_cine
-from cinelabel.durable import sync_folder
 from cinelabel.errors import InputError
 from cinelabel_app.store.catalogue import Item, UnknownError, content_id
 from cinelabel_app.store.records import Record, Submission, parse_submission
@@ -41,12 +39,13 @@ class CineDatastore(Datastore):  # type: ignore[misc]
         tasks = {name: len(self._log.labelled(name) & items.keys()) for name in self.workspace.tasks}
         completed = len(self._log.labelled() & items.keys())
         facts = {"total": len(items), "completed": completed, "label_tags": {FINAL: completed}, "tasks": tasks}
-        return facts | {"damaged_labels": len(self._log.damaged)}
+        source = {"pacs": self.workspace.pacs is not None, "problem": self._catalogue.problem}
+        return facts | source | {"damaged_labels": len(self._log.damaged)}
 
     def json(self) -> dict[str, Any]:
         objects = {}
         for id, item in self._catalogue.items.items():
-            labels = [record.model_dump(mode="json", exclude_none=True) for record in self._log.current_of(id)]
+            labels = self._labels(id)
             final = {FINAL: {"ext": ".json", "info": {"labels": labels}}} if labels else {}
             objects[id] = {"image": {"ext": Path(item.name).suffix, "info": _info(item)}, "labels": final}
         return {
@@ -76,27 +75,26 @@ class CineDatastore(Datastore):  # type: ignore[misc]
         return self._catalogue.path(image_id).read_bytes()
 
     def get_image_info(self, image_id: str) -> dict[str, Any]:
-        return _info(self._catalogue.item(image_id))
+        """With what a viewer needs: where the scale holds, the UIDs that it goes by there, and its labels."""
+        item, cine = self._catalogue.item(image_id), read_cine(self._catalogue.path(image_id))
+        return {
+            **_info(item.model_copy(update={"facts": self._catalogue.facts(image_id)})),
+            "id": item.id,
+            "regions": [asdict(region) for region in cine.scale.regions],
+            "viewer": asdict(self.workspace.directory.uids(image_id)),
+            "labels": self._labels(image_id),
+        }
+
+    def _labels(self, image_id: str) -> list[dict[str, Any]]:
+        return [record.model_dump(mode="json", exclude_none=True) for record in self._log.current_of(image_id)]
 
     def add_image(self, image_id: str, image_filename: str, image_info: dict[str, Any]) -> str:
-        """The id comes from the content, so an upload can never replace a cine or choose where it is written."""
         upload = Path(image_filename)
         read_cine(upload).region  # noqa: B018 - decodes frames from first to last, so that a cut file is refused
-        id = content_id(upload)
-        if id not in self._catalogue.items:
-            staging = self._catalogue.uploads / f".{upload.parent.name}"
-            try:
-                staging.mkdir(parents=True)
-                with upload.open("rb") as source, (staging / upload.name).open("wb") as copy:
-                    shutil.copyfileobj(source, copy)
-                    copy.flush()
-                    os.fsync(copy.fileno())
-                if not (self._catalogue.uploads / id).exists():
-                    sync_folder(staging.rename(self._catalogue.uploads / id).parent)
-            finally:
-                shutil.rmtree(staging, ignore_errors=True)
-            self._catalogue.scan()
-        return id
+        if (id := content_id(upload)) in self._catalogue.items:
+            return id
+        with upload.open("rb") as source:
+            return self._catalogue.keep(upload.name, source)
 
     def save_label(self, image_id: str, label_filename: str, label_tag: str, label_info: dict[str, Any]) -> str:
         """`label_info` may hold `user`, who is logged in, and `client_id`, for a label that names no rater."""

@@ -9,6 +9,7 @@ from cinelabel.durable import write_file
 from cinelabel.errors import InputError
 from cinelabel.frozen import explain
 from cinelabel.labels import Label, LandmarkLabel
+from cinelabel.pacs import instance_id
 from cinelabel.tables import format_table, read_table
 from cinelabel.tasks import LandmarkTask
 from cinelabel_app.store.catalogue import content_id
@@ -65,8 +66,10 @@ def import_labels(workspace: Workspace, task: str, table: Path, rater: str | Non
 
 
 def _submission(workspace: Workspace, task: str, label: Label, rater: str | None) -> tuple[str, Submission]:
-    label.open()
+    cine = label.open()
     image = content_id(label.path)
+    if workspace.pacs and image not in workspace.catalogue.items and cine.dicom:
+        image = instance_id(cine.dicom.instance_uid or "")
     if image not in workspace.catalogue.items:
         raise InputError(f"{label.origin}: {label.path.name} is not among the studies; copy it there first.")
     if not (label.rater or rater):

@@ -1,4 +1,4 @@
-"""An app folder and a folder of studies together: tasks, cines, labels and models. It knows nothing of HTTP."""
+"""An app folder and its studies together: tasks, cines, labels and models. It knows nothing of HTTP."""
 
 from functools import cached_property
 from pathlib import Path
@@ -7,27 +7,37 @@ from typing import TYPE_CHECKING, Any
 from cinelabel.arrays import Point
 from cinelabel.errors import InputError
 from cinelabel.labels import ClipLabel, Label, LandmarkLabel
+from cinelabel.pacs import Pacs
 from cinelabel.tasks import LandmarkTask, Task
 from cinelabel_app.config import CONFIG, read_config
 from cinelabel_app.store.catalogue import Catalogue, UnknownError
+from cinelabel_app.store.directory import Directory
 from cinelabel_app.store.log import LabelLog
 from cinelabel_app.store.offers import Offers
-from cinelabel_app.store.places import stores
+from cinelabel_app.store.places import is_address, stores
 from cinelabel_app.store.records import Record, Submission
+from cinelabel_app.store.remote import PacsCatalogue
 
 if TYPE_CHECKING:
     from cinelabel_trainers.versions import Versions
 
 
 class Workspace:
-    def __init__(self, app: Path, studies: Path) -> None:
-        if not studies.is_dir():
-            raise InputError(f"{studies} is not a folder.")
+    def __init__(self, app: Path, studies: str | Path) -> None:
+        """`studies` is a folder, or the DICOMweb address of a PACS."""
         self.app, self.studies = app, studies
-        folders = stores(studies, app)
+        self.pacs = Pacs(str(studies)) if is_address(studies) else None
+        if not self.pacs and not Path(studies).is_dir():
+            raise InputError(f"{studies} is not a folder.")
+        folders = [app / "store"] if self.pacs else stores(Path(studies), app)
         self.store = folders[0]
-        self.catalogue = Catalogue(studies, self.store)
         self.log = LabelLog(folders)
+        self.catalogue = (
+            PacsCatalogue(self.pacs, self.store, self.log.labelled)
+            if self.pacs
+            else Catalogue(Path(studies), self.store)
+        )
+        self.directory = Directory(self.catalogue)
         self.offers = Offers(self.store)
 
     @cached_property
@@ -47,7 +57,7 @@ class Workspace:
 
     def checked(self, image: str, submission: Submission) -> Submission:
         """The submission as it will be stored. Raises `InputError` if it does not fit its task or its cine."""
-        task, facts = self.task(submission.task), self.catalogue.item(image).facts
+        task, facts = self.task(submission.task), self.catalogue.facts(image)
         update: dict[str, Any] = {}
         if isinstance(task, LandmarkTask):
             if submission.view:
@@ -96,18 +106,20 @@ class Workspace:
                 self.task(name),
                 path=self.catalogue.path(record.image),
                 patient=record.patient,
-                origin=f"Label {record.id}",
+                origin=record.origin,
                 rater=record.rater,
                 independent=not record.accepted,
             )
             for record in self.records(name)
         ]
 
+    def labelled_views(self, name: str) -> list[str]:
+        return sorted({record.view for record in self.records(name) if record.view})
+
     def _spelling(self, name: str, view: str) -> str:
         """A view as it is already written, so that letter case does not make two views of one."""
         listed = getattr(self.task(name), "views", ())
-        used = sorted({record.view for record in self.records(name) if record.view})
-        known = next((one for one in listed or used if one.casefold() == view.casefold()), None)
+        known = next((one for one in listed or self.labelled_views(name) if one.casefold() == view.casefold()), None)
         if known is None and listed:
             raise InputError(f"There is no view '{view}'; the task has {', '.join(listed)}.")
         return known or view

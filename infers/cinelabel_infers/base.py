@@ -20,7 +20,11 @@ class NoModelError(InputError):
 
 
 class CineTask(InferTask, Generic[M]):  # type: ignore[misc]
-    """A call takes `image`, a path, and returns the result's JSON. With `result_file`, it writes a volume there."""
+    """A call takes `image`, a path, and returns the result's JSON.
+
+    With `result_folder` it also writes a file there. `show` says which: "maps", "uncertainty" as segments, or
+    "plugin" for whatever the stock Slicer plugin can draw.
+    """
 
     kind: type[M]
 

@@ -7,6 +7,7 @@ from typing import Any
 from cinelabel.cards import Card
 from cinelabel.cine.read import read_cine
 from cinelabel.errors import InputError
+from cinelabel.exports.markups import write_note
 from cinelabel.exports.nrrd import write_clips
 from cinelabel.models import Model
 from cinelabel.stanloc.card import ViewCard
@@ -31,7 +32,7 @@ class Locate(CineTask[ViewModel]):
         return {**super().info(), "method": "stanloc", "labels": views, "config": {"view": views} if views else {}}
 
     def __call__(self, request: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
-        model, cine, file = self.model(), read_cine(request["image"]), request.get("result_file")
+        model, cine, folder = self.model(), read_cine(request["image"]), request.get("result_folder")
         try:
             query = read_cine(request["query"]) if request.get("query") else None
         except InputError as error:
@@ -39,6 +40,11 @@ class Locate(CineTask[ViewModel]):
         # Clients send their options table whole, so a picture overrides the view that it holds by default.
         view = None if query else request.get("view")
         result = model.locate(cine, view=view, query=query, query_frame=request.get("query_frame"))
-        if file:
-            write_clips(result, cine, Path(file))
-        return file, result.model_dump(mode="json")
+        content, plugin = result.model_dump(mode="json"), request.get("show") == "plugin"
+        if folder is None:
+            return None, content
+        if plugin and not result.clips:
+            write_note(result.summary(), cine, file := Path(folder, f"{self.name}.mrk.json"))
+        else:
+            write_clips(result, cine, file := Path(folder, f"{self.name}.nrrd"), ranked=not plugin)
+        return str(file), content | ({"label_names": [result.view or "clip"]} if plugin else {})

@@ -8,13 +8,17 @@ from cinelabel import api
 from cinelabel.cards import Card
 from cinelabel.cine.cine import Cine
 from cinelabel.cine.read import read_cine
-from cinelabel.exports.nrrd import write_maps
+from cinelabel.exports.markups import write_markups
+from cinelabel.exports.nrrd import DOUBT_SEGMENTS, write_doubt_segments, write_maps
 from cinelabel.models import Model
 from cinelabel.stanloc.model import ViewModel
 from cinelabel.tasks import LandmarkTask
+from cinelabel.uland.card import LandmarkCard
 from cinelabel.uland.model import LandmarkModel
 from cinelabel.uland.reading import Reading
 from cinelabel_infers.base import CineTask
+
+UNCERTAINTY = "_uncertainty"  # after a task's name: the model that shows its doubt in the stock Slicer plugin
 
 
 class Measure(CineTask[LandmarkModel]):
@@ -32,14 +36,31 @@ class Measure(CineTask[LandmarkModel]):
         self._task, self._finder = task, finder
 
     def info(self) -> dict[str, Any]:
-        return {**super().info(), "method": self._task.method, "lengths": self._task.lengths}
+        unit = card.unit if isinstance(card := self._card(), LandmarkCard) else None
+        return {**super().info(), "method": self._task.method, "lengths": self._task.lengths, "unit": unit}
+
+    def uncertainty_info(self) -> dict[str, Any]:
+        about = f"Where {self.name} sees its landmarks, and where it doubts them"
+        return {
+            "type": "segmentation",
+            "labels": list(DOUBT_SEGMENTS),
+            "dimension": 3,
+            "description": about,
+            "config": {},
+        }
 
     def read(self, cine: Cine, *, maps: bool = False) -> Reading:
         return api.read(cine, self.model(), finder=self._finder() if self._finder else None, maps=maps)
 
     def __call__(self, request: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
-        file = request.get("result_file")
-        reading = self.read(read_cine(request["image"]), maps=file is not None)
-        if file:
-            write_maps(reading, Path(file))
-        return file, reading.result().model_dump(mode="json")
+        folder, show = request.get("result_folder"), request.get("show", "maps")
+        reading = self.read(read_cine(request["image"]), maps=folder is not None and show != "plugin")
+        result = reading.result()
+        if folder is None:
+            return None, result.model_dump(mode="json")
+        file = Path(folder, self.name + (".mrk.json" if show == "plugin" else ".nrrd"))
+        if show == "plugin":
+            write_markups(result, reading.cine, file)
+        else:
+            (write_maps if show == "maps" else write_doubt_segments)(reading, file)
+        return str(file), result.model_dump(mode="json")

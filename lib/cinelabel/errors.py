@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class NotUltrasoundError(InputError):
     """A sound DICOM file of another kind. In a folder it is passed over; named on its own it is an error."""
+
+
+class PacsError(InputError):
+    """The PACS is down or refuses. Nothing is wrong with the cine, and the same request may do later."""

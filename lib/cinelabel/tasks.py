@@ -14,14 +14,10 @@ ProfileName = Literal["fast", "paper"]
 class Training(Frozen):
     profile: ProfileName = "fast"
     minutes: float = Field(default=3.0, gt=0)
-    steps: int | None = Field(
-        default=None, gt=0
-    )  # instead of minutes: the same labels and seed then give the same model
+    steps: int | None = Field(default=None, gt=0)  # instead of minutes; labels and seed then fix the model
     encoder: EncoderName | None = None  # the profile's own, unless given
     size: int | None = Field(default=None, ge=32, le=512, multiple_of=32)  # the input has about size x size pixels
-    keep: float = Field(
-        default=0.95, ge=0.5, lt=1
-    )  # the share of good frames, or of present views, that thresholds keep
+    keep: float = Field(default=0.95, ge=0.5, lt=1)  # of good frames, or of present views, by the thresholds
     seed: int = Field(default=0, ge=0)
     auto: bool = True  # on the server, new labels start training
 

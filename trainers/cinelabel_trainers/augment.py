@@ -25,18 +25,36 @@ def draw_motion(count: int, *, degrees: float, zoom: float, shift: float) -> Ten
     return torch.stack([cos * stretch, -sin * stretch, x, sin / stretch, cos / stretch, y], 1).view(count, 2, 3)
 
 
-def move_images(images: Tensor, motion: Tensor) -> Tensor:
+def draw_bend(count: int, shape: tuple[int, int], strength: float) -> Tensor:
+    """Smooth random shifts `[B, 2, H, W]` in pixels, which make one heart the shape of another."""
+    knots = torch.randn(count, 2, 5, 6) * strength * shape[0] * uniform(count, 0, 1).view(-1, 1, 1, 1)
+    coarse = F.interpolate(knots, (shape[0] // 8, shape[1] // 8), mode="bicubic")
+    return F.interpolate(coarse, shape, mode="bilinear")
+
+
+def move_images(images: Tensor, motion: Tensor, bend: Tensor | None = None) -> Tensor:
     rows, columns = images.shape[-2:]
     back = torch.linalg.inv(motion[:, :, :2])
     extent = torch.tensor([columns / rows, 1.0])
     theta = torch.cat([back * extent, -back @ motion[:, :, 2:]], 2) / extent[:, None]
-    return F.grid_sample(images, F.affine_grid(theta, list(images.shape), align_corners=False), align_corners=False)
+    size = torch.tensor([columns, rows]).view(2, 1, 1)
+    pixels = torch.stack(torch.meshgrid(torch.arange(columns), torch.arange(rows), indexing="xy")) + 0.5
+    places = ((pixels if bend is None else pixels + bend) * (2 / size) - 1).flatten(-2)
+    grid = (theta[:, :, :2] @ places + theta[:, :, 2:]).unflatten(-1, (rows, columns))
+    return F.grid_sample(images, grid.permute(0, 2, 3, 1), align_corners=False)
 
 
-def move_points(points: Tensor, motion: Tensor, shape: tuple[int, int]) -> Tensor:
+def move_points(points: Tensor, motion: Tensor, shape: tuple[int, int], bend: Tensor | None = None) -> Tensor:
     """Where `move_images` takes points `[B, L, 2]`. Those that leave the image become NaN."""
     middle = (torch.tensor(shape[::-1]) - 1) / 2
     moved = (points - middle) @ motion[:, :, :2].transpose(1, 2) + motion[:, None, :, 2] * shape[0] / 2
+    if bend is not None:  # it says where each pixel came from, so where a point went is found by iteration
+        straight = moved
+        for _ in range(6):
+            shift = F.grid_sample(
+                bend, (moved / middle).nan_to_num(0)[:, None], padding_mode="border", align_corners=True
+            )
+            moved = straight - shift[:, :, 0].transpose(1, 2)
     return torch.where((moved.abs() <= middle).all(-1, keepdim=True), moved + middle, torch.nan)
 
 

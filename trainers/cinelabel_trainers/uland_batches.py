@@ -18,6 +18,7 @@ from cinelabel_trainers.overlays import Overlays, wipe_calipers
 FAR_SECONDS = 0.12  # from every labelled frame of its cine
 OTHER_FRAMES = 24  # at most, from each cine
 FLIPPED_SHARE = 0.08
+BEND = 0.035  # of the picture's height, at most
 
 
 class Kind(Enum):
@@ -94,7 +95,9 @@ class Batches:
         if self._verdicts:
             images = augment.narrow(images, points)
         motion = augment.draw_motion(self._size, degrees=15, zoom=1.28, shift=0.07)
-        images, points = augment.move_images(images, motion), augment.move_points(points, motion, self._shape)
+        bend = augment.draw_bend(self._size, self._shape, BEND) if self._verdicts else None
+        images = augment.move_images(images, motion, bend)
+        points = augment.move_points(points, motion, self._shape, bend)
         if not self._verdicts:
             return Batch(images ** augment.uniform(self._size, 0.7, 1.4).view(-1, 1, 1, 1), points, located, verdicts)
         for verdict, axis in ((MIRRORED, -1), (UPSIDE_DOWN, -2)):

@@ -54,7 +54,8 @@ def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> Landmark
         one for one in outcomes if first and (one.truth is None or (one.length, one.unit) == (first.length, first.unit))
     ]
     found = {name: round(value, 4) for name, value in metrics.figures(alike).items() if value is not None}
-    return replace(model, card=card.model_copy(update={"half_widths": half_widths, "metrics": found}))
+    update = {"half_widths": half_widths, "metrics": found, "unit": first and first.unit}
+    return replace(model, card=card.model_copy(update=update))
 
 
 def _half_width(outcomes: Sequence[metrics.Outcome]) -> float | None:

@@ -51,7 +51,7 @@ def train_landmarks(
     network = BayesianUNet(profile, len(task.landmarks), pretrained=not parent)
     if parent:
         network.load_state_dict(parent.network.state_dict(), strict=False)  # all but its gate
-    if isinstance(network.body, Pyramid):
+    if isinstance(network.body, Pyramid) and profile.frozen_stem:
         network.body.encoder.freeze_stem()
     network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
 

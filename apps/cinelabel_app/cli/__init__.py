@@ -5,7 +5,7 @@ import sys
 import typer
 
 from cinelabel.errors import InputError
-from cinelabel_app.cli import asking, serving, teaching
+from cinelabel_app.cli import asking, labels, serving, teaching
 
 app = typer.Typer(
     help="Find the view and measure it, in ultrasound cine loops. For research; not a medical device.",
@@ -15,9 +15,9 @@ app = typer.Typer(
 )
 for command in (serving.demo, serving.init, serving.serve, asking.inspect, asking.measure, asking.locate):
     app.command()(command)
-for lesson in (teaching.train, teaching.evaluate, teaching.export, teaching.agreement):
+for lesson in (teaching.train, teaching.evaluate, labels.export, labels.agreement):
     app.command()(lesson)
-app.command("import")(teaching.import_)
+app.command("import")(labels.import_)
 
 
 def main() -> None:

@@ -73,17 +73,19 @@ def measure(
                 write_maps(reading, folder / f"{name}_maps.nrrd")
         if markups:
             from cinelabel.exports.markups import write_markups
-            from cinelabel.exports.nrrd import write_volume
+            from cinelabel.exports.nrrd import MAPS, write_map, write_volume
 
             write_volume(cine, markups / f"{name}_volume.nrrd")
+            for kind in MAPS:
+                write_map(reading, kind, markups / f"{name}_{kind}.nrrd")
             write_markups(result, cine, markups / f"{name}.mrk.json")
         if sr:
-            from cinelabel.exports.report import why_no_report, write_report
+            from cinelabel.exports.report import NoReportError, machine_report
 
-            if objection := why_no_report(result, cine):
+            try:
+                (sr / f"{name}_report.dcm").write_bytes(machine_report(result, cine))
+            except NoReportError as objection:
                 note(f"No report for {result.file}: {objection}")
-            else:
-                write_report(result, cine, sr / f"{name}_report.dcm")
         return result
 
     for_each(paths, ask, as_json=as_json, out=out, folders=(figures, videos, maps, sr, markups))

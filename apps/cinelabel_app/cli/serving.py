@@ -11,8 +11,9 @@ from typer import Argument, Option
 
 from cinelabel.errors import InputError
 from cinelabel_app.cli.terminal import note
+from cinelabel_app.store.places import default_app, is_address
 
-Studies = Annotated[Path, Argument(metavar="STUDIES", help="The folder of cines.")]
+Studies = Annotated[str, Argument(metavar="STUDIES", help="The folder of cines, or a DICOMweb address.")]
 AppFolder = Annotated[Path | None, Option(help="The app folder. Without it, one is kept with the studies.")]
 Port = Annotated[int | None, Option(min=1, max=65535, help="Without it, 8000, or a free port if that is taken.")]
 
@@ -40,11 +41,9 @@ def serve(
     init_app(app)  # main.py, if the folder has only a config
     port = _free_port(host, port)
     address = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
-    print(
-        f"Serving at {address} with the tasks in {app / CONFIG}. Ctrl+C stops it.",
-        flush=True,
-    )
-    options = ["--app", app.resolve(), "--studies", studies.resolve(), "--host", host, "--port", port]
+    print(f"The viewer will be at {address}ohif/ with the tasks in {app / CONFIG}. Ctrl+C stops it.", flush=True)
+    source = studies if is_address(studies) else Path(studies).resolve()
+    options = ["--app", app.resolve(), "--studies", source, "--host", host, "--port", port]
     sys.argv = ["monailabel", "start_server", *map(str, options)]
     os.chdir(app)  # MONAI Label would read settings from a stray .env in the current folder
     logging.disable(logging.INFO)  # its list of settings would push the address off the screen
@@ -63,14 +62,17 @@ def demo(
 
     studies = run_demo(folder)
     if server:
-        serve(studies, folder / "app", port=port)
+        serve(str(studies), folder / "app", port=port)
 
 
-def app_folder(studies: Path, app: Path | None) -> Path:
+def app_folder(studies: str, app: Path | None) -> Path:
     from cinelabel_app.config import init_app
-    from cinelabel_app.store.places import default_app
 
-    if not studies.is_dir():
+    if is_address(studies):
+        from cinelabel.pacs import Pacs
+
+        Pacs(studies)  # a bad address fails here, before MONAI Label can log it
+    elif not Path(studies).is_dir():
         raise InputError(f"{studies} is not a folder.")
     if app is None:
         init_app(app := default_app(studies))

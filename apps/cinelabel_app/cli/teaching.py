@@ -1,24 +1,19 @@
-"""Commands that work on labels."""
+"""Commands that train and evaluate on a table of labels."""
 
 import re
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
 from cinelabel.errors import InputError
 from cinelabel_app.cli.asking import ModelName
-from cinelabel_app.cli.serving import AppFolder, Studies
-from cinelabel_app.cli.terminal import AsJson, note, print_json, print_table, progress_bar
-
-if TYPE_CHECKING:
-    from cinelabel_app.workspace import Workspace
+from cinelabel_app.cli.terminal import AsJson, note, number, print_json, print_table, progress_bar
 
 T = TypeVar("T")
 Labels = Annotated[Path, Argument(metavar="LABELS.csv", help="A table of landmarks or of clips.")]
-TaskName = Annotated[str, Option(help="The task's name in cinelabel.toml.")]
 
 
 class Profile(StrEnum):
@@ -76,7 +71,7 @@ def train(
             {"model": card.version, "draft": card.draft, "checked_on": card.data.checked_on, **card.metrics}
         )
     title = f"{card.version} is in {out}. On {card.data.checked_on} held-out patients:"
-    print_table(("figure", "value"), [(key, _number(value)) for key, value in card.metrics.items()], title)
+    print_table(("figure", "value"), [(key, number(value)) for key, value in card.metrics.items()], title)
     if card.draft:
         note("This is a draft: it was checked on fewer than 10 patients. Labels from 38 patients make a checked model.")
     return None
@@ -154,65 +149,8 @@ def _print_evaluation(lines: Sequence[dict[str, Any]], version: str) -> None:
 
         def cell(line: dict[str, Any], name: str) -> str:
             low, high = line.get(f"{name}_low"), line.get(f"{name}_high")
-            return _number(line[name]) + ("" if low is None else f"\n{_number(low)}..{_number(high)}")
+            return number(line[name]) + ("" if low is None else f"\n{number(low)}..{number(high)}")
 
         title = f"{version}{f', {length} in {unit}' if length else ''}. Under a figure, its 95% interval."
         rows = [(name, *(cell(line, name) for line in own)) for name in names]
         print_table(("", *(line.get("view") or line["method"] for line in own)), rows, title)
-
-
-def _number(value: object) -> str:
-    if not isinstance(value, int | float):
-        return "-" if value is None else str(value)
-    return f"{value:.0f}" if value == int(value) else f"{value:.{1 if abs(value) >= 10 else 2}f}"
-
-
-def export(
-    studies: Studies, task: TaskName, out: Annotated[Path, Option(help="The table to write.")], app: AppFolder = None
-) -> None:
-    """Write each rater's current labels as a table that `train` and `evaluate` read."""
-    from cinelabel_app.exchange import export_labels
-
-    workspace = _workspace(studies, app)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    note(f"{export_labels(workspace, task, out)} labels are in {out}.")
-    if gone := len(workspace.log.labelled(task) - workspace.catalogue.items.keys()):
-        note(
-            f"{gone} labelled cines are no longer among the studies. Their labels are kept, and left out of the table."
-        )
-
-
-def import_(
-    studies: Studies,
-    labels: Labels,
-    task: TaskName,
-    rater: Annotated[str | None, Option(help="Who made the labels, for rows that name nobody.")] = None,
-    app: AppFolder = None,
-) -> None:
-    """Store a table's labels with the studies, where the server trains on them."""
-    from cinelabel_app.exchange import import_labels
-
-    note(f"{import_labels(_workspace(studies, app), task, labels, rater)} new labels are stored.")
-
-
-def agreement(studies: Studies, task: TaskName, app: AppFolder = None, as_json: AsJson = False) -> None:
-    """Show how well raters agree on the cines that they both labelled."""
-    from cinelabel_app.agreement import agreement as compare
-
-    rows = compare(_workspace(studies, app), task)
-    if not rows:
-        note("No cine has been labelled by two raters.")
-    for row in rows:
-        if as_json:
-            print_json(row)
-        else:
-            print_table(("figure", "mean"), [(key, _number(value)) for key, value in row.items()])
-
-
-def _workspace(studies: Path, app: Path | None) -> "Workspace":
-    from cinelabel_app.cli.serving import app_folder
-    from cinelabel_app.workspace import Workspace
-
-    workspace = Workspace(app_folder(studies, app), studies)
-    workspace.catalogue.scan()
-    return workspace

@@ -52,3 +52,9 @@ def progress_bar(label: str, *, shown: bool = True) -> Iterator[Callable[[float]
     ) as bar:
         row = bar.add_task(label, total=1)
         yield lambda done: bar.update(row, completed=done)
+
+
+def number(value: object) -> str:
+    if not isinstance(value, int | float):
+        return "-" if value is None else str(value)
+    return f"{value:.0f}" if value == int(value) else f"{value:.{1 if abs(value) >= 10 else 2}f}"

@@ -1,8 +1,10 @@
 """Who may talk to the server. It stands in front of every route, MONAI Label's included."""
 
+import base64
 import hmac
 import ipaddress
 import os
+import re
 import socket
 from dataclasses import dataclass
 
@@ -14,6 +16,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 MOST_UPLOAD_BYTES = 4 * 2**30
 MOST_OTHER_BYTES = 2 * 2**20
 UPLOAD_ROUTES = ("/infer/", "/datastore/image")
+# The way to log in, and the panel's own code, which a browser loads without credentials.
+PUBLIC_ROUTES = re.compile(r"/auth/(token)?|/ohif/cinelabel/[\w.-]+")
 PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 
 
@@ -34,7 +38,10 @@ class Access:
         own = (socket.gethostname().lower(),)
         return cls(os.environ.get("CINELABEL_TOKEN") or None, login, hosts + own, tuple(o.rstrip("/") for o in origins))
 
-    def refusal(self, client: str, method: str, headers: Headers) -> tuple[int, str] | None:
+    def admits(self, token: str) -> bool:
+        return hmac.compare_digest(token.encode(), (self.token or "").encode())
+
+    def refusal(self, client: str, method: str, headers: Headers, path: str = "") -> tuple[int, str] | None:
         protected = bool(self.token or self.login)
         if not protected and (not _is_loopback(client) or any(name in headers for name in PROXY_HEADERS)):
             return 403, "This server answers its own machine only. To open it to others, set CINELABEL_TOKEN."
@@ -49,13 +56,8 @@ class Access:
         if foreign and (origin or embedded):
             return 403, "A web page from another site may not use this server. Add that site to CINELABEL_ORIGINS."
         preflight = method == "OPTIONS"  # browsers send it without credentials, and it returns no data
-        given = headers.get("authorization", "").partition(" ")[2]
-        if (
-            self.token
-            and not self.login
-            and not preflight
-            and not hmac.compare_digest(given.encode(), self.token.encode())
-        ):
+        public = preflight or PUBLIC_ROUTES.fullmatch(path)
+        if self.token and not self.login and not public and not self.admits(_given_token(headers)):
             return 401, "This server needs its token, sent as `Authorization: Bearer TOKEN`."
         return None
 
@@ -81,9 +83,11 @@ class Guard:
         uploads = any(route in scope["path"] for route in UPLOAD_ROUTES) or scope["path"].endswith("/datastore/")
         limit = MOST_UPLOAD_BYTES if uploads else MOST_OTHER_BYTES
         too_large = 413, f"The request is larger than the limit of {limit // 2**20:,} MB."
-        refusal = self._access.refusal((scope.get("client") or ("",))[0], scope["method"], headers)
+        refusal = self._access.refusal((scope.get("client") or ("",))[0], scope["method"], headers, scope["path"])
         if refusal := refusal or (too_large if int(headers.get("content-length", 0)) > limit else None):
-            return await JSONResponse({"detail": refusal[1]}, refusal[0])(scope, receive, send)
+            # A browser then asks for a password, and sends it with all that the viewer fetches.
+            prompt = {"www-authenticate": 'Basic realm="cinelabel", charset="UTF-8"'} if refusal[0] == 401 else None
+            return await JSONResponse({"detail": refusal[1]}, refusal[0], prompt)(scope, receive, send)
         received = 0
 
         async def counted() -> Message:
@@ -95,6 +99,14 @@ class Guard:
             return message
 
         return await self._app(scope, counted, send)
+
+
+def _given_token(headers: Headers) -> str:
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    try:
+        return base64.b64decode(given).decode().partition(":")[2] if scheme.lower() == "basic" else given
+    except ValueError:
+        return ""
 
 
 def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

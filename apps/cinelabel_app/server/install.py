@@ -10,10 +10,10 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse
 
-from cinelabel.errors import InputError
+from cinelabel.errors import InputError, PacsError
 from cinelabel_app.datastore import RefusedError
 from cinelabel_app.server.guard import Access, Guard
-from cinelabel_app.server.routes import about, datastore, infer, labelling, training
+from cinelabel_app.server.routes import about, datastore, dicomweb, infer, labelling, reports, token, training, viewer
 from cinelabel_app.server.status import BusyError
 from cinelabel_app.store.catalogue import UnknownError
 from cinelabel_infers.base import NoModelError
@@ -21,7 +21,7 @@ from cinelabel_infers.base import NoModelError
 if TYPE_CHECKING:
     from cinelabel_app.app import CinelabelApp
 
-STATUS: dict[type, int] = {UnknownError: 404, RefusedError: 403, NoModelError: 409, BusyError: 429}
+STATUS: dict[type, int] = {UnknownError: 404, RefusedError: 403, NoModelError: 409, BusyError: 429, PacsError: 502}
 
 
 def install(app: "CinelabelApp") -> None:
@@ -29,13 +29,14 @@ def install(app: "CinelabelApp") -> None:
     from monailabel.app import app as stock
 
     web: FastAPI = stock
-    web.state.cinelabel = app
+    access = Access.from_environment(login=settings.MONAI_LABEL_AUTH_ENABLE)
+    web.state.cinelabel, web.state.access = app, access
     web.router.routes.clear()
-    for module in (about, datastore, infer, labelling, training, *([login] * settings.MONAI_LABEL_AUTH_ENABLE)):
+    logins = [login] if access.login else [token] if access.token else []
+    for module in (about, datastore, dicomweb, infer, labelling, reports, training, viewer, *logins):
         web.include_router(module.router, prefix=settings.MONAI_LABEL_API_STR)
     for error in (InputError, RequestValidationError, OSError):
         web.add_exception_handler(error, _explain)
-    access = Access.from_environment(login=settings.MONAI_LABEL_AUTH_ENABLE)
     web.user_middleware = [
         Middleware(Guard, access),
         Middleware(CORSMiddleware, allow_origins=access.origins, allow_methods=["*"], allow_headers=["*"]),

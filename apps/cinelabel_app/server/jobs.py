@@ -72,7 +72,7 @@ class TrainingJobs:
             return stopped[0] if stopped else None
 
     def _digest(self, name: str) -> str:
-        return lessons_digest(f"Label {record.id}" for record in self._workspace.records(name))
+        return lessons_digest(record.origin for record in self._workspace.records(name))
 
     def _queue(self, request: dict[str, Any]) -> Job:
         job = next(

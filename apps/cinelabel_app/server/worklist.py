@@ -15,7 +15,7 @@ from cinelabel import choosing
 from cinelabel.arrays import Floats
 from cinelabel.choosing import Doubt, Strategy
 from cinelabel.cine.read import read_cine
-from cinelabel.errors import InputError
+from cinelabel.errors import InputError, PacsError
 from cinelabel_app.workspace import Workspace
 from cinelabel_infers.stanloc import Locate
 from cinelabel_infers.uland import Measure
@@ -39,9 +39,13 @@ class _Lease:
 
 
 class NextCine(StockStrategy):  # type: ignore[misc]
-    def __init__(self, worklist: "Worklist", strategy: Strategy) -> None:
+    def __init__(self, worklist: "Worklist", strategy: Strategy, tasks: list[str]) -> None:
         super().__init__(STRATEGIES[strategy])
-        self._worklist, self._strategy = worklist, strategy
+        self._worklist, self._strategy, self._tasks = worklist, strategy, tasks
+
+    def info(self) -> dict[str, Any]:
+        """The stock Slicer plugin shows these as options, and sends them back."""
+        return {**super().info(), "config": {"task": self._tasks, "volume": True}}
 
     def __call__(self, request: Mapping[str, Any], datastore: object = None) -> dict[str, Any]:
         return self._worklist.next(request["task"], request.get("rater"), self._strategy)
@@ -60,7 +64,7 @@ class Worklist:
         self._order: tuple[object, list[str]] = (None, [])
 
     def strategies(self) -> dict[str, NextCine]:
-        return {strategy: NextCine(self, strategy) for strategy in STRATEGIES}
+        return {strategy: NextCine(self, strategy, list(self._infers)) for strategy in STRATEGIES}
 
     def next(self, task: str, rater: str | None, strategy: Strategy) -> dict[str, Any]:
         """Empty when nothing is left. The cine is this rater's until it is labelled or the lease runs out."""
@@ -75,11 +79,17 @@ class Worklist:
             if image is None:
                 break
             known = (task, image) in self._doubts
-            doubt = self._score(task, image)
+            try:
+                doubt = self._score(task, image)
+            except PacsError:
+                self.release(task, image)
+                raise
             surprise = doubt and not doubt.relevant and not known and time.monotonic() < deadline
             if self._looks[image] is not None and not surprise:
                 return self._offer(task, image, doubt)
             self.release(task, image)
+        if problem := self._workspace.catalogue.problem:
+            raise PacsError(problem)
         return {}
 
     def release(self, task: str, image: str) -> None:
@@ -140,6 +150,8 @@ class Worklist:
         try:
             cine = read_cine(self._workspace.catalogue.path(image))
             self._looks[image] = choosing.thumbnail(cine)
+        except PacsError:
+            raise
         except InputError:
             self._looks[image] = None
             return None
@@ -172,6 +184,8 @@ class Worklist:
                 for task, asked in self._asked.copy().items():
                     if time.monotonic() - asked < ACTIVE_SECONDS:
                         self._catch_up(task)
+            except PacsError:
+                time.sleep(10)
             except Exception:
                 logger.exception("Scoring cines failed; it will be tried again.")
 

@@ -4,20 +4,26 @@ import contextlib
 import hashlib
 import logging
 import os
+import shutil
 import threading
 import time
+import uuid
 from collections.abc import Iterator, Mapping
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 from pydantic import TypeAdapter, ValidationError
 
+from cinelabel.cine.dicom import listed_tags
 from cinelabel.cine.read import looks_like_cine, read_cine
-from cinelabel.durable import write_file
-from cinelabel.errors import InputError
+from cinelabel.durable import sync_folder, write_file
+from cinelabel.errors import InputError, NotUltrasoundError
 from cinelabel.frozen import Frozen
 from cinelabel.results import Inspection, inspect
 
 logger = logging.getLogger(__name__)
+REPORT = "report.dcm"
 PUBLISH_EVERY = 2.0  # seconds, so that a first scan of a large archive shows cines as it goes
 
 
@@ -28,6 +34,7 @@ class UnknownError(InputError):
 class Item(Frozen):
     id: str
     patient: str
+    series: str | None = None  # in a PACS, which needs it to find the instance
     facts: Inspection  # its `file` is the path under the studies folder
 
     @property
@@ -35,13 +42,14 @@ class Item(Frozen):
         return (self.facts.file or "").rpartition("/")[2]
 
 
-class _Seen(Frozen):
+class Seen(Frozen):
     stamp: tuple[int, int, int]  # size, and the times of the last write and the last change of any kind
     item: Item | None  # None: the file is no cine
     problem: str | None = None
+    report_of: str | None = None  # the file is a structured report of this study
 
 
-_INDEX = TypeAdapter(dict[str, _Seen])
+_INDEX = TypeAdapter(dict[str, Seen])
 
 
 def content_id(path: Path) -> str:
@@ -57,13 +65,18 @@ def content_id(path: Path) -> str:
 class Catalogue:
     """Copies of one file are one item. The index only saves reading the files again, and may be deleted."""
 
-    def __init__(self, studies: Path, store: Path) -> None:
+    longest_wait = 60.0  # seconds between the server's scans
+    problem: str | None = None  # why the list may be out of date
+
+    def __init__(self, studies: Path | None, store: Path) -> None:
         self.studies, self.uploads = studies, store / "uploads"
         self._index = store / "index.json"
         self._scanning = threading.Lock()
+        self._tags_read: dict[str, Mapping[str, str]] = {}
         self.scan_seconds = float("inf")
         try:
-            self._seen = _INDEX.validate_json(self._index.read_bytes())
+            known = _INDEX.validate_json(self._index.read_bytes())
+            self._seen = {key: one for key, one in known.items() if one.item or "report_of" in one.model_fields_set}
         except (OSError, ValidationError):
             self._seen = {}
         self._publish(self._seen)
@@ -87,9 +100,56 @@ class Catalogue:
                 self.scan()
         raise UnknownError("The cine's file is being changed. Try again in a moment.")
 
+    def facts(self, id: str) -> Inspection:
+        return self.item(id).facts
+
+    def tags(self, id: str) -> Mapping[str, str]:
+        """Patient and study, for a viewer's lists. They are read from the file, so that the index names nobody."""
+        if id not in self._tags_read:
+            self._tags_read[id] = listed_tags(self._path(self._keys[id])) if self.item(id).facts.study_uid else {}
+        return self._tags_read[id]
+
+    def look_for(self, **filters: str) -> None:
+        """Catch up with a study or an instance that may have just arrived."""
+        self.refresh()
+
+    def keep(self, name: str, source: BinaryIO) -> str:
+        """Store an upload under its content's id, so that it can never replace a file or choose where it goes."""
+        staging = self.uploads / f".{uuid.uuid4().hex}"
+        try:
+            staging.mkdir(parents=True)
+            with (staging / name).open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+                copy.flush()
+                os.fsync(copy.fileno())
+            if not (self.uploads / (id := content_id(staging / name))).exists():
+                sync_folder(staging.rename(self.uploads / id).parent)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        with self._scanning:  # an archive's whole scan would take too long
+            key = f"/{id}/{next((self.uploads / id).iterdir()).name}"
+            self._publish(self._seen | {key: self._examine(key, _stamp(self._path(key).stat()))})
+        return id
+
+    def keep_report(self, content: bytes) -> str:
+        return self.keep(REPORT, BytesIO(content))
+
+    def report(self, id: str) -> bytes:
+        """One that `keep_report` stored."""
+        if (key := f"/{id}/{REPORT}") not in self._seen or not self._seen[key].report_of:
+            raise UnknownError(f"There is no report with the id '{id[:64]}'.")
+        return self._path(key).read_bytes()
+
+    def reports(self, study: str | None = None) -> Iterator[bytes]:
+        """The structured reports of a study, or of all."""
+        for key, seen in self._seen.items():
+            if seen.report_of and study in (None, seen.report_of):
+                with contextlib.suppress(FileNotFoundError):
+                    yield self._path(key).read_bytes()
+
     def skipped(self) -> dict[str, str]:
         """Files that look like cines and are not, with the reason."""
-        return {_shown(key): seen.problem for key, seen in self._seen.items() if seen.problem}
+        return {_shown(key): seen.problem for key, seen in self._seen.items() if seen.problem and not seen.report_of}
 
     def refresh(self) -> None:
         """Scan now if that is quick. A large archive is left to the server's background scans."""
@@ -124,19 +184,25 @@ class Catalogue:
         except OSError as error:
             logger.warning("The index of cines was not saved (%s); the next start will be slower.", error.strerror)
 
-    def _publish(self, seen: Mapping[str, _Seen]) -> None:
+    def _publish(self, seen: Mapping[str, Seen]) -> None:
         """Readers take no lock, so each table is replaced whole."""
-        firsts = {one.item.id: (key, one.item) for key, one in reversed(list(seen.items())) if one.item}
         self._seen = dict(seen)
-        self._keys = {id: key for id, (key, _) in firsts.items()}
-        self.items = {id: item for id, (_, item) in reversed(firsts.items())}
+        self._keys = {one.item.id: key for key, one in reversed(self._seen.items()) if one.item}
+        self.items = self._items(self._seen)
+
+    def _items(self, seen: Mapping[str, Seen]) -> dict[str, Item]:
+        items: dict[str, Item] = {}
+        for one in seen.values():
+            if one.item:
+                items.setdefault(one.item.id, one.item)
+        return items
 
     def _path(self, key: str) -> Path:
         """A key is a path under the studies, or an upload's name after a slash."""
-        return self.uploads / key[1:] if key.startswith("/") else self.studies / key
+        return self.uploads / key[1:] if key.startswith("/") or not self.studies else self.studies / key
 
     def _files(self) -> Iterator[tuple[str, tuple[int, int, int]]]:
-        folders = [(str(self.uploads), "/"), (str(self.studies), "")]
+        folders = [(str(self.uploads), "/"), *([(str(self.studies), "")] if self.studies else [])]
         while folders:
             folder, prefix = folders.pop()
             with contextlib.suppress(OSError), os.scandir(folder) as listing:
@@ -148,17 +214,19 @@ class Catalogue:
                     elif entry.is_file():
                         yield prefix + entry.name, _stamp(entry.stat())
 
-    def _examine(self, key: str, stamp: tuple[int, int, int]) -> _Seen:
+    def _examine(self, key: str, stamp: tuple[int, int, int]) -> Seen:
         path = self._path(key)
         if not looks_like_cine(path):
-            return _Seen(stamp=stamp, item=None)
+            return Seen(stamp=stamp, item=None)
         try:
             cine, id = read_cine(path), content_id(path)
         except (InputError, OSError) as error:
             problem = str(error) if isinstance(error, InputError) else f"The file cannot be read: {error.strerror}."
-            return _Seen(stamp=stamp, item=None, problem=problem)
+            tags = listed_tags(path) if isinstance(error, NotUltrasoundError) else {}
+            study = tags["StudyInstanceUID"] if tags.get("Modality") == "SR" else None
+            return Seen(stamp=stamp, item=None, problem=problem, report_of=study)
         facts = inspect(cine).model_copy(update={"file": _shown(key)})
-        return _Seen(stamp=stamp, item=Item(id=id, patient=(cine.dicom and cine.dicom.patient) or id, facts=facts))
+        return Seen(stamp=stamp, item=Item(id=id, patient=(cine.dicom and cine.dicom.patient) or id, facts=facts))
 
 
 def _stamp(stat: os.stat_result) -> tuple[int, int, int]:

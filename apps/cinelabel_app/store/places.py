@@ -1,4 +1,4 @@
-"""Where things are kept: beside the studies, unless those are read-only."""
+"""Where things are kept: beside the studies, unless those are read-only or a PACS."""
 
 import hashlib
 import os
@@ -14,17 +14,20 @@ def writable(folder: Path) -> bool:
     return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & 0o222)
 
 
-def default_app(studies: Path) -> Path:
-    if writable(studies):
-        return studies / HIDDEN / "app"
-    return Path(typer.get_app_dir("cinelabel")) / _tag(studies)
+def is_address(studies: str | Path) -> bool:
+    """Of a PACS, rather than a folder."""
+    return "://" in str(studies)
+
+
+def default_app(studies: str | Path) -> Path:
+    if not is_address(studies) and writable(Path(studies)):
+        return Path(studies, HIDDEN, "app")
+    # A query only narrows the same PACS, so it must not move the labels.
+    where = str(studies).partition("?")[0].rstrip("/") if is_address(studies) else Path(studies).resolve()
+    return Path(typer.get_app_dir("cinelabel")) / hashlib.sha256(os.fsencode(where)).hexdigest()[:12]
 
 
 def stores(studies: Path, app: Path) -> list[Path]:
     """The folder to write to, then the other. Both are read, since the studies may have been read-only before."""
     beside, inside = studies / HIDDEN, app / "store"
     return [beside, inside] if writable(beside if beside.is_dir() else studies) else [inside, beside]
-
-
-def _tag(studies: Path) -> str:
-    return hashlib.sha256(os.fsencode(studies.resolve())).hexdigest()[:12]

@@ -1,9 +1,9 @@
 """A label as a rater submits it, as it is stored, and how later submissions replace earlier ones."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, ValidationError, model_validator
 
@@ -59,6 +59,11 @@ class Record(Submission):
     patient: str
     mm_per_px: Point | None = None  # from an imported table, for a file that carries no scale
 
+    @property
+    def origin(self) -> str:
+        """How training and its messages name this label."""
+        return f"Label {self.id}"
+
     def supersedes(self, old: "Record") -> bool:
         """Among one rater's records for one task and cine."""
         if old.skip or old.id == self.replaces:
@@ -83,16 +88,26 @@ def standing(records: Sequence[Record]) -> list[Record]:
 
 
 def parse_submission(content: bytes, *, rater: str | None = None, default_rater: str | None = None) -> Submission:
-    """`rater` is who is logged in, and overrides the file's."""
     try:
         fields = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"The label is not a JSON file: {error}.") from None
     if not isinstance(fields, dict):
         raise InputError("The label must be a JSON object with a task, a rater, and landmarks or a clip.")
-    if who := rater or fields.get("rater") or default_rater:
-        fields["rater"] = who
+    if "markups" in fields:  # what the stock Slicer plugin submits for a landmark task
+        raise InputError(
+            "The stock plugin submits boxes only, and no points. Paint a dot in each landmark's segment and submit "
+            "with the task's _uncertainty model selected, or use the CineLabel module."
+        )
+    return submission_of(fields, rater=rater, default_rater=default_rater)
+
+
+def submission_of(
+    fields: Mapping[str, Any], *, rater: str | None = None, default_rater: str | None = None
+) -> Submission:
+    """`rater` is who is logged in, and overrides the label's own."""
+    who = rater or fields.get("rater") or default_rater
     try:
-        return Submission.model_validate(fields)
+        return Submission.model_validate({**fields, "rater": who} if who else fields)
     except ValidationError as error:
         raise InputError(f"The label cannot be used: {explain(error)}.") from None

@@ -1,7 +1,8 @@
 """The cine: frames with their timing, scale and identity."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -22,7 +23,15 @@ class DicomIds:
     study_uid: str | None
     series_uid: str | None
     instance_uid: str | None
-    patient: str | None  # a digest of the patient's ID: enough to group by, and never shown
+    accession: str | None
+    study_date: str | None  # YYYYMMDD
+    patient_id: str | None = field(repr=False)  # written out only on request
+
+    @property
+    def patient(self) -> str | None:
+        """A digest of the patient's ID: enough to group by."""
+        who = self.patient_id or self.study_uid
+        return hashlib.sha256(who.encode()).hexdigest()[:16] if who else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """Ultrasound DICOM headers: timing, regions and identity."""
 
-import hashlib
 import math
 from pathlib import Path
 
@@ -17,6 +16,10 @@ MODALITIES = ("US", "IVUS", "OT")  # OT: ultrasound saved again as a secondary c
 CENTIMETRES = 3
 TWO_D = 1
 STRIPS = {2: "M-mode", 3: "spectral Doppler"}
+LISTED_TAGS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "Modality", "Rows", "Columns",
+               "NumberOfFrames", "PatientName", "PatientID", "PatientSex", "PatientBirthDate", "StudyDate", "StudyTime",
+               "StudyID", "AccessionNumber", "StudyDescription", "SeriesDescription", "SeriesNumber",
+               "InstanceNumber")  # fmt: skip
 
 
 def read_dicom(path: Path) -> Cine:
@@ -43,7 +46,7 @@ def read_dicom(path: Path) -> Cine:
         tagged_box=box,
         tagged_aspect=_aspect(header),
         strip=_strip(regions),
-        dicom=_ids(header),
+        dicom=identify(header),
     )
 
 
@@ -104,10 +107,15 @@ def _aspect(header: Dataset) -> float:
     return down / across if min(down, across) * MOST_PIXEL_ASPECT >= max(down, across) > 0 else 1.0
 
 
-def _ids(header: Dataset) -> DicomIds:
-    study, series, instance, patient = (
-        str(header.get(keyword) or "") or None
-        for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "PatientID")
-    )
-    who = patient or study
-    return DicomIds(study, series, instance, hashlib.sha256(who.encode()).hexdigest()[:16] if who else None)
+def identify(header: Dataset) -> DicomIds:
+    keywords = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "AccessionNumber", "StudyDate", "PatientID")
+    return DicomIds(*(str(header.get(keyword) or "") or None for keyword in keywords))
+
+
+def listed_tags(path: Path) -> dict[str, str]:
+    """What a list of studies shows of a file. Empty if it cannot be read."""
+    try:
+        header = pydicom.dcmread(path, stop_before_pixels=True, force=True, specific_tags=list(LISTED_TAGS))
+        return {keyword: str(header.get(keyword) or "") for keyword in LISTED_TAGS}
+    except Exception:  # pydicom has many error types
+        return {}

@@ -32,10 +32,14 @@ def write_dicom(cine: Cine, path: Path, frames: range | None = None, description
     record.InstanceNumber = 1
     pixels = np.stack(list(cine.frames.stream(frames, colour=True)))
     record.set_pixel_data(pixels, "RGB" if pixels.ndim == 4 else "MONOCHROME2", 8)  # and a new instance UID
-    record.NumberOfFrames = len(pixels)
-    record.FrameIncrementPointer = Tag("FrameTime")
-    record.FrameTime = format_number_as_ds(1000 / cine.fps if cine.fps else 0.0)
+    set_timing(record, len(pixels), cine.fps)
     record.save_as(path, enforce_file_format=True)
+
+
+def set_timing(record: Dataset, frames: int, fps: float | None) -> None:
+    record.NumberOfFrames = frames
+    record.FrameIncrementPointer = Tag("FrameTime")
+    record.FrameTime = format_number_as_ds(1000 / fps if fps else 0.0)
 
 
 def _derived(path: Path) -> Dataset:
@@ -61,13 +65,13 @@ def _new(cine: Cine) -> Dataset:
     record.ImageType = ["DERIVED", "SECONDARY"]
     record.StudyInstanceUID = uid.generate_uid()
     if cine.scale.regions:
-        record.SequenceOfUltrasoundRegions = [_region(region) for region in cine.scale.regions]
+        record.SequenceOfUltrasoundRegions = [region_item(region) for region in cine.scale.regions]
     elif cine.pixel_aspect != 1:
         record.PixelAspectRatio = [round(1000 * cine.pixel_aspect), 1000]
     return record
 
 
-def _region(region: Region) -> Dataset:
+def region_item(region: Region) -> Dataset:
     item = Dataset()
     item.RegionSpatialFormat, item.RegionDataType, item.RegionFlags = TWO_D, 1, 0
     item.RegionLocationMinX0, item.RegionLocationMinY0 = region.box.x0, region.box.y0

@@ -25,6 +25,7 @@ class Profile(Frozen):
     learning_rate: float
     weight_decay: float
     anneal: bool
+    frozen_stem: bool = True  # quicker steps; with an hour to train, the first layers are worth tuning too
 
 
 PAPER = Profile(

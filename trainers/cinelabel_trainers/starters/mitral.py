@@ -21,10 +21,12 @@ TASK = LandmarkTask(
     landmarks=("hinge1", "hinge2", "apex"),
     lengths={"annulus": ("hinge1", "hinge2")},
     stands_for="the annulus near its widest, in diastole: about 3 mm more than in systole",
-    training=Training(steps=9000),
+    training=Training(steps=10000),
 )
 # With hundreds of labels and a long schedule, there is less noise to learn by heart and less need to hurry.
-PROFILE = FAST.model_copy(update={"batch": 12, "coordinate_weight": 0.25, "learning_rate": 2e-3})
+PROFILE = FAST.model_copy(
+    update={"size": 224, "batch": 12, "coordinate_weight": 0.15, "learning_rate": 2e-3, "frozen_stem": False}
+)
 PROVENANCE = {
     "licence": "CC BY-NC-SA 4.0. Trained on CAMUS, which allows non-commercial scientific research only.",
     "credit": (

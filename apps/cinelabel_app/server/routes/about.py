@@ -3,16 +3,10 @@
 from typing import Any
 
 from fastapi import APIRouter
-from fastapi.responses import PlainTextResponse
 
 from cinelabel_app.server.routes.common import USER, App
 
 router = APIRouter()
-
-
-@router.get("/")
-def home() -> PlainTextResponse:
-    return PlainTextResponse("cinelabel is running. /info/ lists its tasks, and /datastore/?output=all its cines.\n")
 
 
 @router.get("/info/", dependencies=[USER])

@@ -18,6 +18,8 @@ from cinelabel.frozen import explain
 from cinelabel_app.app import CinelabelApp
 
 P = TypeVar("P", bound=BaseModel)
+# After a cine's id: the same cine, but downloaded as a calibrated volume. The stock plugin can ask by id alone.
+VOLUME = ".nrrd"
 
 
 async def _app(request: Request) -> CinelabelApp:
@@ -30,6 +32,11 @@ def _scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
+async def _image(image: str) -> str:
+    return image.removesuffix(VOLUME)
+
+
+Image = Annotated[str, Depends(_image)]
 App = Annotated[CinelabelApp, Depends(_app)]
 Scratch = Annotated[Path, Depends(_scratch)]  # gone when the request ends
 USER = Depends(RBAC(settings.MONAI_LABEL_AUTH_ROLE_USER))

@@ -5,7 +5,9 @@ from typing import Any, Literal
 from fastapi import APIRouter, UploadFile
 from fastapi.responses import FileResponse, JSONResponse
 
-from cinelabel_app.server.routes.common import ADMIN, ANNOTATOR, USER, App, Scratch, keep_upload
+from cinelabel.cine.read import read_cine
+from cinelabel.exports.nrrd import write_volume
+from cinelabel_app.server.routes.common import ADMIN, ANNOTATOR, USER, VOLUME, App, Image, Scratch, keep_upload
 
 router = APIRouter(prefix="/datastore")
 
@@ -19,14 +21,23 @@ def listing(app: App, output: Literal["stats", "all", "train"] = "stats") -> JSO
 
 
 @router.api_route("/image", methods=["GET", "HEAD"], dependencies=[USER])
-def download(app: App, image: str) -> FileResponse:
-    name = app.workspace.catalogue.item(image).name
-    return FileResponse(app.store.get_image_uri(image), media_type="application/octet-stream", filename=name)
+def download(app: App, image: str, scratch: Scratch) -> FileResponse:
+    id = image.removesuffix(VOLUME)
+    name, path = app.workspace.catalogue.item(id).name, app.workspace.catalogue.path(id)
+    if id != image:
+        write_volume(read_cine(path), scratch / image)
+        name, path = image, scratch / image
+    return FileResponse(path, media_type="application/octet-stream", filename=name)
 
 
 @router.get("/image/info", dependencies=[USER])
-def image_info(app: App, image: str) -> Any:
+def image_info(app: App, image: Image) -> Any:
     return app.store.get_image_info(image)
+
+
+@router.get("/instance", dependencies=[USER])
+def instance_info(app: App, uid: str) -> Any:
+    return app.store.get_image_info(app.workspace.directory.instance(uid).id)
 
 
 @router.put("/", dependencies=[ANNOTATOR])

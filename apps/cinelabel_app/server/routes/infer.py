@@ -1,6 +1,7 @@
 """Inference on one cine, and on all of them."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from anyio import CapacityLimiter, to_thread
@@ -11,10 +12,11 @@ from urllib3 import encode_multipart_formdata
 
 from cinelabel.errors import InputError
 from cinelabel_app.app import CinelabelApp
-from cinelabel_app.server.routes.common import ADMIN, USER, App, Scratch, keep_upload, parse_params
+from cinelabel_app.server.routes.common import ADMIN, USER, VOLUME, App, Scratch, keep_upload, parse_params
 from cinelabel_app.server.status import report
 from cinelabel_app.store.catalogue import UnknownError
 from cinelabel_infers.stanloc import Locate
+from cinelabel_infers.uland import UNCERTAINTY
 
 router = APIRouter()
 # Inferences wait their turn in threads of their own, so that a queue of them cannot starve /info and the saves.
@@ -25,12 +27,13 @@ class Query(BaseModel):
     view: str | None = None
     query_image: str | None = None  # a cine's id
     query_frame: int | None = None
+    result_dtype: str | None = None  # the stock Slicer plugin sends this, and can show only markups and segments
 
 
 def _request(app: CinelabelApp, model: str, image: str, query: Query) -> dict[str, Any]:
     """A frame with no `query_image` is one of the cine itself."""
     source = query.query_image or (image if query.query_frame is not None else None)
-    path = app.workspace.catalogue.path(source) if source else None
+    path = app.workspace.catalogue.path(source.removesuffix(VOLUME)) if source else None
     return {"model": model, "image": image, "view": query.view or None, "query": path, "query_frame": query.query_frame}
 
 
@@ -47,14 +50,18 @@ async def infer(
 ) -> Response:
     """An upload in `label` is the query. One in `file` is the cine, or the query if `image` already names a cine."""
 
+    image, doubts = image.removesuffix(VOLUME), model not in app.infers and model.endswith(UNCERTAINTY)
+    model = model.removesuffix(UNCERTAINTY) if doubts else model
+
     def answer() -> Response:
         app.workspace.task(model)
+        asked = parse_params(Query, params)
         if not image and not file:
             raise InputError("Say which cine: give its id as `image`, or upload it as `file`.")
         finds = isinstance(app.infers[model], Locate)
         known = image in app.workspace.catalogue.items
         query, cine = (file, None) if finds and known and not label else (label, file)
-        request = _request(app, model, "" if cine else image, parse_params(Query, params))
+        request = _request(app, model, "" if cine else image, asked)
         if cine:
             request["upload"] = keep_upload(cine, scratch)
         if query:
@@ -64,8 +71,9 @@ async def infer(
         if output == "json":
             return JSONResponse(app.infer(request)["params"])
 
-        volume = scratch / f"{model}.nrrd"
-        result = app.infer(request | {"result_file": str(volume)})["params"]
+        show = "uncertainty" if doubts else "plugin" if asked.result_dtype else "maps"
+        reply = app.infer(request | {"result_folder": scratch, "show": show})
+        result, volume = reply["params"], Path(reply["file"])
         if output == "image":
             headers = {"content-disposition": f'attachment; filename="{volume.name}"'}
             return Response(volume.read_bytes(), headers=headers, media_type="application/octet-stream")

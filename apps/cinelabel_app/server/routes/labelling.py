@@ -1,17 +1,23 @@
 """Labels, and which cine to label next."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, UploadFile
 from pydantic import BaseModel
 
+from cinelabel.tasks import LandmarkTask
+from cinelabel_app import painted
 from cinelabel_app.agreement import agreement
+from cinelabel_app.app import CinelabelApp
 from cinelabel_app.datastore import FINAL
 from cinelabel_app.server.routes.common import (
     ADMIN,
     ANNOTATOR,
     USER,
+    VOLUME,
     App,
+    Image,
     Scratch,
     keep_upload,
     logged_in,
@@ -19,29 +25,61 @@ from cinelabel_app.server.routes.common import (
 )
 from cinelabel_app.server.worklist import STRATEGIES
 from cinelabel_app.store.catalogue import UnknownError
+from cinelabel_app.store.records import submission_of
 
 router = APIRouter()
+
+
+class Segment(BaseModel):
+    name: str
+    idx: int
+
+
+class Painting(BaseModel):
+    label_info: list[Segment] = []
 
 
 class Asker(BaseModel):
     task: str | None = None
     rater: str | None = None
     client_id: str | None = None  # the stock clients' name for the rater
+    volume: bool | None = None  # answer with the id and name of the cine's calibrated volume
 
 
 @router.put("/datastore/label")
 def save_label(
     app: App,
     user: Annotated[Any, ANNOTATOR],
-    image: str,
+    image: Image,
     label: UploadFile,
     scratch: Scratch,
     params: Annotated[str, Form()] = "{}",
     tag: str = FINAL,
 ) -> Any:
-    who = {"user": logged_in(user), "client_id": parse_params(Asker, params).client_id}
-    id = app.store.save_label(image, str(keep_upload(label, scratch)), tag or FINAL, who)
-    return {"image": image, "label": id, **app.on_save_label(image, id)}
+    asker, path = parse_params(Asker, params), keep_upload(label, scratch)
+    if path.name.lower().endswith(painted.SUFFIXES) and (tag or FINAL) == FINAL:
+        names = {segment.idx: segment.name for segment in parse_params(Painting, params).label_info}
+        ids = _save_painted(app, image, path, names, asker.task, logged_in(user) or asker.rater or asker.client_id)
+    else:
+        who = {"user": logged_in(user), "client_id": asker.client_id}
+        ids = [app.store.save_label(image, str(path), tag or FINAL, who)]
+    replies = [{"image": image, "label": id, **app.on_save_label(image, id)} for id in ids]
+    return replies[-1]
+
+
+def _save_painted(
+    app: CinelabelApp, image: str, path: Path, names: dict[int, str], task: str | None, rater: str | None
+) -> list[str]:
+    """All are checked before any is stored."""
+    workspace, models, owners = app.workspace, app.info()["models"], dict[str, list[tuple[str, bool]]]()
+    for name in [task] if task else workspace.tasks:
+        is_landmark = isinstance(workspace.task(name), LandmarkTask)
+        for label in models[name]["labels"]:
+            owners.setdefault(label, []).append((name, is_landmark))
+    facts = workspace.catalogue.facts(image)
+    labels = painted.painted_labels(painted.read_painted(path, names, facts), owners, facts)
+    checked = [workspace.checked(image, submission_of(label, rater=rater)) for label in labels]
+    return [workspace.submit(image, label).id for label in checked]
 
 
 @router.delete("/datastore/label", dependencies=[ADMIN])
@@ -57,7 +95,7 @@ def get_label(app: App, label: str, tag: str = FINAL) -> Any:
 
 
 @router.get("/datastore/history", dependencies=[USER])
-def history(app: App, image: str) -> Any:
+def history(app: App, image: Image) -> Any:
     app.workspace.catalogue.item(image)
     return [record.model_dump(mode="json", exclude_none=True) for record in app.workspace.log.history(image)]
 
@@ -76,4 +114,9 @@ def next_cine(app: App, user: Annotated[Any, USER], strategy: str, params: dict[
         "task": asker.task or next(iter(app.workspace.tasks)),
         "rater": logged_in(user) or asker.rater or asker.client_id,
     }
-    return app.init_strategies()[strategy](request)
+    offer = app.init_strategies()[strategy](request)
+    stock = asker.task is None and "client_id" in asker.model_fields_set
+    if offer and (stock if asker.volume is None else asker.volume):
+        # Slicer keeps downloads by name, so the name must not be another cine's too.
+        offer |= {"id": offer["id"] + VOLUME, "name": f"{Path(offer['name']).stem}-{offer['id'][:8]}{VOLUME}"}
+    return offer

@@ -1,0 +1,71 @@
+"""As much of DICOMweb as OHIF uses, over the server's cines."""
+
+import uuid
+from collections.abc import Iterable
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import JSONResponse
+from pydicom import Dataset
+from requests_toolbelt.multipart import decoder
+
+from cinelabel.cine.read import read_cine
+from cinelabel.errors import InputError
+from cinelabel.reports import Report
+from cinelabel_app.server.routes.common import ANNOTATOR, USER, App
+from cinelabel_app.viewer import instances, search
+
+router = APIRouter(prefix="/dicom-web", dependencies=[USER])
+UNCOMPRESSED = "application/octet-stream; transfer-syntax=1.2.840.10008.1.2.1"
+Count = Annotated[int, Query(ge=0, le=10**9)]
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+def _json(records: Iterable[Dataset]) -> JSONResponse:
+    content = [record.to_json_dict(suppress_invalid_tags=True) for record in records]
+    return JSONResponse(content, media_type="application/dicom+json")
+
+
+@router.get("/studies")
+def studies(app: App, request: Request, limit: Count = 1000, offset: Count = 0) -> JSONResponse:
+    return _json(islice(search.studies(app.workspace, request.query_params), offset, offset + limit))
+
+
+@router.get("/studies/{study}/series")
+def series(app: App, study: str) -> JSONResponse:
+    return _json(search.series(app.workspace, study))
+
+
+@router.get("/studies/{study}/series/{series}/metadata")
+def metadata(app: App, study: str, series: str) -> JSONResponse:
+    images = list(instances.headers(app.workspace, study, series))
+    return _json(images or (one for one in search.reports(app.workspace, study) if one.SeriesInstanceUID == series))
+
+
+@router.get("/studies/{study}/series/{series}/instances/{instance}/frames/{number}")
+def frame(app: App, instance: str, number: int) -> Response:
+    boundary, pixels = uuid.uuid4().hex, instances.frame(app.workspace, instance, number - 1)
+    body = f"--{boundary}\r\nContent-Type: {UNCOMPRESSED}\r\n\r\n".encode() + pixels + f"\r\n--{boundary}--".encode()
+    return Response(body, media_type=f'multipart/related; type="application/octet-stream"; boundary={boundary}')
+
+
+@router.post("/studies", dependencies=[ANNOTATOR])
+@router.post("/studies/{study}", dependencies=[ANNOTATOR])
+def store(app: App, request: Request, body: Annotated[bytes, Depends(_body)]) -> JSONResponse:
+    """OHIF's own reports. They stay on this server, and no number in them is taken on trust."""
+    catalogue, directory = app.workspace.catalogue, app.workspace.directory
+    try:
+        parts = decoder.MultipartDecoder(body, request.headers.get("content-type", "")).parts
+    except (decoder.NonMultipartContentTypeException, decoder.ImproperBodyPartContentException, AttributeError):
+        raise InputError("The request must be multipart/related, with a DICOM report in each part.") from None
+    checked = [
+        Report(part.content).recomputed(lambda uid: read_cine(catalogue.path(directory.instance(uid).id)).scale)
+        for part in parts
+    ]
+    for content in checked:
+        catalogue.keep_report(content)
+    return JSONResponse({}, media_type="application/dicom+json")

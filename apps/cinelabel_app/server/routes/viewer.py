@@ -1,0 +1,62 @@
+"""The OHIF inside MONAI Label's wheel, with our panel, and with nothing fetched from elsewhere."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.staticfiles import StaticFiles
+
+router = APIRouter()
+OHIF = Path(str(files("monailabel")), "endpoints", "static", "ohif")
+_PACKAGE = Path(__file__).parents[2]
+OURS = next(filter(Path.is_dir, (_PACKAGE / "extension", _PACKAGE.parent / "ohif" / "extension")))  # wheel, or clone
+# The browser itself holds the page to this server, whatever a library in it may try.
+POLICY = "default-src 'self' blob: data: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'self'"
+WEB_FONTS = re.compile(r"<link[^>]*https://fonts\.[^>]*>|@import url\([^)]*https://fonts\.[^)]*\);")
+_ohif, _ours = StaticFiles(directory=OHIF, check_dir=False), StaticFiles(directory=OURS)
+
+
+@router.get("/")
+@router.get("/ohif")
+def home() -> RedirectResponse:
+    return RedirectResponse("/ohif/")
+
+
+@router.get("/ohif/cinelabel/{name}")
+async def extension(name: str, request: Request) -> Response:
+    response = await _ours.get_response(name, request.scope)
+    response.headers["cache-control"] = "no-cache"  # or a browser would mix two releases' modules
+    return response
+
+
+@router.get("/ohif/app-config.js")
+async def config(request: Request) -> Response:
+    return await extension("app-config.js", request)
+
+
+@router.get("/ohif/init-service-worker.js")
+def no_service_worker() -> Response:
+    return Response(media_type="text/javascript")
+
+
+@router.get("/ohif/app.bundle.css")
+def styles() -> Response:
+    return Response(_without_web_fonts("app.bundle.css"), media_type="text/css")
+
+
+@router.get("/ohif/{path:path}")
+async def page(path: str, request: Request) -> Response:
+    """Any address that is no file is one of the viewer's own pages."""
+    if "." in path and path != "index.html":
+        return await _ohif.get_response(path, request.scope)
+    return Response(
+        _without_web_fonts("index.html"), headers={"content-security-policy": POLICY}, media_type="text/html"
+    )
+
+
+@cache
+def _without_web_fonts(name: str) -> str:
+    return WEB_FONTS.sub("", (OHIF / name).read_text("utf-8"))

@@ -1,0 +1,146 @@
+"""The cines of a PACS, fetched when they are needed into a cache of bounded size."""
+
+import contextlib
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+from pydicom import Dataset
+
+from cinelabel.cine.dicom import identify
+from cinelabel.cine.read import read_cine
+from cinelabel.durable import write_file
+from cinelabel.errors import InputError, PacsError
+from cinelabel.pacs import Pacs, instance_id
+from cinelabel.results import Inspection, inspect
+from cinelabel_app.store.catalogue import PUBLISH_EVERY, Catalogue, Item, Seen
+
+logger = logging.getLogger(__name__)
+SPARED = 3  # the files used last may be being read
+UNFETCHED = "The scale is known once the cine has been fetched from the PACS."
+_INDEX = TypeAdapter(dict[str, Item])
+
+
+class PacsCatalogue(Catalogue):
+    """Uploads are kept as for a folder. Labelled cines are never evicted, since training needs them all at once."""
+
+    longest_wait = 3600.0
+
+    def __init__(self, pacs: Pacs, store: Path, labelled: Callable[[], Collection[str]]) -> None:
+        self.pacs, self._labelled, self._cache, self._listing = pacs, labelled, store / "cache", store / "pacs.json"
+        try:
+            self._most_bytes = float(os.environ.get("CINELABEL_CACHE_MB") or 5000) * 1e6
+        except ValueError:
+            raise InputError("CINELABEL_CACHE_MB must be a number.") from None
+        try:
+            self._remote = _INDEX.validate_json(self._listing.read_bytes())
+        except (OSError, ValidationError):
+            self._remote = {}
+        self._tags: dict[str, dict[str, str]] = {}  # they name patients, so they stay in memory
+        self._fetching = [threading.Lock() for _ in range(16)]
+        super().__init__(None, store)
+
+    def scan(self) -> None:
+        started = published = time.monotonic()
+        found: dict[str, Item] = {}
+        try:
+            for item in self._listed():
+                found[item.id] = item
+                if time.monotonic() - published > PUBLISH_EVERY:
+                    self._add(found)
+                    published = time.monotonic()
+        except PacsError as error:
+            if self.problem != str(error):
+                logger.error("%s", error)
+            self.problem = str(error)
+        else:
+            self.problem, labelled = None, self._labelled()
+            kept = {id: item for id, item in self._remote.items() if id in labelled and self._file(id).exists()}
+            before, self._remote = self._remote, kept | found
+            if before != self._remote or not self._listing.exists():
+                with contextlib.suppress(OSError):
+                    self._listing.parent.mkdir(parents=True, exist_ok=True)
+                    write_file(self._listing, _INDEX.dump_json(self._remote))
+        super().scan()
+        self._publish(self._seen)
+        self.scan_seconds = max(0.2, time.monotonic() - started)  # so that no request waits for a whole scan
+
+    def look_for(self, **filters: str) -> None:
+        self._add({item.id: item for item in self._listed(**filters)})
+
+    def path(self, id: str) -> Path:
+        item, path = self.item(id), self._file(id)
+        if id not in self._remote:
+            return super().path(id)
+        with self._fetching[hash(id) % len(self._fetching)]:
+            try:
+                os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))  # the time of access orders eviction
+            except FileNotFoundError:
+                content = self.pacs.fetch(item.facts.study_uid or "", item.series or "", item.facts.instance_uid or "")
+                self._cache.mkdir(parents=True, exist_ok=True, mode=0o700)
+                write_file(path, content)
+                self._evict()
+        return path
+
+    def facts(self, id: str) -> Inspection:
+        facts = self.item(id).facts
+        if facts.reason != UNFETCHED:
+            return facts
+        return inspect(read_cine(self.path(id))).model_copy(update={"file": facts.file})
+
+    def tags(self, id: str) -> Mapping[str, str]:
+        return self._tags.get(id, {}) if id in self._remote else super().tags(id)
+
+    def reports(self, study: str | None = None) -> Iterator[bytes]:
+        yield from super().reports(study)
+        if study:
+            for one in self.pacs.search({"StudyInstanceUID": study, "Modality": "SR"}):
+                yield self.pacs.fetch(one.StudyInstanceUID, one.SeriesInstanceUID, one.SOPInstanceUID)
+
+    def _listed(self, **filters: str) -> Iterator[Item]:
+        for listed in self.pacs.cines(**filters):
+            item = _item(listed)
+            self._tags[item.id] = {tag.keyword: str(tag.value or "") for tag in listed}
+            yield item
+
+    def _add(self, items: Mapping[str, Item]) -> None:
+        self._remote = {**self._remote, **items}
+        self._publish(self._seen)
+
+    def _items(self, seen: Mapping[str, Seen]) -> dict[str, Item]:
+        return super()._items(seen) | self._remote
+
+    def _file(self, id: str) -> Path:
+        return self._cache / f"{id}.dcm"
+
+    def _evict(self) -> None:
+        labelled, files = self._labelled(), []
+        for path in self._cache.glob("*.dcm"):
+            with contextlib.suppress(FileNotFoundError):
+                files += [] if path.stem in labelled else [(path.stat().st_atime_ns, path.stat().st_size, path)]
+        total = 0
+        for rank, (_, size, path) in enumerate(sorted(files, reverse=True)):
+            total += size
+            if total > self._most_bytes and rank >= SPARED:
+                path.unlink(missing_ok=True)
+
+
+def _item(listed: Dataset) -> Item:
+    ids = identify(listed)
+    facts = Inspection(
+        file=f"{ids.instance_uid}.dcm",
+        frames=int(listed.get("NumberOfFrames") or 1),
+        rows=listed.get("Rows") or 0,
+        columns=listed.get("Columns") or 0,
+        fps=None,
+        mm_per_px=None,
+        reason=UNFETCHED,
+        study_uid=ids.study_uid,
+        instance_uid=ids.instance_uid,
+    )
+    id = instance_id(ids.instance_uid or "")
+    return Item(id=id, patient=ids.patient or id, series=ids.series_uid, facts=facts)

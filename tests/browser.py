@@ -1,0 +1,150 @@
+"""Chromium on OHIF, driven as a reader would: by mouse and keys."""
+
+import os
+import shutil
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect, sync_playwright
+
+from helpers import ROOT, need
+
+SITE_OHIF = Path(os.environ.get("CINELABEL_SITE_OHIF", ROOT / "build" / "ohif-site"))
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
+         "--use-angle=swiftshader", "--enable-unsafe-swiftshader"]  # fmt: skip
+VIEWPORT = "cornerstone.getEnabledElementByViewportId(services.viewportGridService.getActiveViewportId()).viewport"
+SITE_CONFIG = """
+window.config = {
+  routerBasename: null, modes: [], showStudyList: true, investigationalUseDialog: { option: "never" },
+  extensions: ["%s/ohif/cinelabel/index.js"],
+  defaultDataSourceName: "dicomweb",
+  dataSources: [{ namespace: "@ohif/extension-default.dataSourcesModule.dicomweb", sourceName: "dicomweb",
+    configuration: { name: "PACS", qidoRoot: "/dicom-web", wadoRoot: "/dicom-web", imageRendering: "wadors",
+      thumbnailRendering: "wadors", enableStudyLazyLoad: true, bulkDataURI: { enabled: false } } }],
+};
+localStorage.setItem("shownTours", '["basicViewerTour"]');
+"""
+expect.set_options(timeout=30_000)
+
+
+@contextmanager
+def chromium():
+    program = need("Chromium", shutil.which("chromium"), "apt install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+
+
+class _Site(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.path.startswith("/dicom-web"):
+            reply = self.server.pacs.http.get(self.path, headers={"accept": self.headers["accept"]})
+            return self._send(reply.content, reply.headers.get("content-type", "text/plain"), reply.status_code)
+        if self.path in ("/app-config.js", "/init-service-worker.js"):
+            return self._send(
+                (SITE_CONFIG % self.server.cinelabel).encode() * ("config" in self.path), "text/javascript"
+            )
+        if "." not in urlsplit(self.path).path:
+            self.path = "/index.html"
+        return super().do_GET()
+
+    def _send(self, content, kind, status=200):
+        self.send_response(status)
+        self.send_header("content-type", kind)
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def site_ohif(pacs):
+    """A site's own OHIF 3.13.2, on its own origin, in front of its PACS. Set `cinelabel` to the server's address."""
+    need("OHIF 3.13.2", SITE_OHIF.is_dir(), "run .ci/setup")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Site, directory=SITE_OHIF)) as site:
+        site.pacs = pacs
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        yield site
+        site.shutdown()
+
+
+class Reader:
+    def __init__(self, browser, address, server, **context):
+        self.address, self.server = address, server
+        self.page = browser.new_context(viewport={"width": 1280, "height": 760}, **context).new_page()
+        self.page.set_default_timeout(30_000)
+        self.panel = self.page.locator(".cinelabel")
+        self.faults = []
+        self.page.on("console", lambda said: said.type == "error" and self.faults.append(said.text))
+        self.page.on("pageerror", lambda error: self.faults.append(str(error.stack)))
+        self.page.route(lambda url: urlsplit(url).hostname != "127.0.0.1", self._outside)
+
+    def _outside(self, route):
+        self.faults.append(f"outside request: {route.request.url}")
+        route.abort()
+
+    def open(self, cine, task=None, rater="Ada"):
+        """`cine` is what the server says of it."""
+        self.page.goto(f"{self.address}/viewer?StudyInstanceUIDs={cine['viewer']['study']}")
+        expect(self.panel.get_by_role("status").first).to_have_text(cine["name"])
+        self.panel.get_by_label("Rater").fill(rater)
+        self.panel.get_by_label("Rater").press("Enter")
+        if task:
+            self.panel.get_by_label("Task").select_option(task)
+
+    def press(self, key):
+        self.page.keyboard.press(key)
+        self.settle()
+
+    def click(self, name):
+        self.panel.get_by_role("button", name=name, exact=True).click()
+        self.settle()
+
+    def settle(self):
+        expect(self.panel).to_have_attribute("aria-busy", "false")
+
+    def at_frame(self, frame):
+        expect(self.panel.locator(".timeline")).to_contain_text(f"Frame {frame + 1} of")
+
+    def on_screen(self, point):
+        """Where OHIF itself has a pixel's centre."""
+        script = f"""(point) => {{
+            const viewport = {VIEWPORT}, {{ left, top }} = viewport.element.getBoundingClientRect();
+            const [x, y] = viewport.worldToCanvas(viewport.getImageData().imageData.indexToWorld([...point, 0]));
+            return [left + x, top + y];
+        }}"""
+        return self.page.evaluate(script, list(point))
+
+    def drag(self, start, end):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=3)
+        self.page.mouse.up()
+
+    def middle(self, selector):
+        box = self.page.locator(selector).first.bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def on_timeline(self, place, frames):
+        box = self.panel.get_by_label("Timeline").bounding_box()
+        return box["x"] + box["width"] * place / frames, box["y"] + box["height"] / 2
+
+    def draw_length(self, a, b):
+        """With OHIF's own tool. Returns the text that OHIF writes beside the line."""
+        self.page.evaluate("commandsManager.runCommand('setToolActive', { toolName: 'Length' })")
+        count = (texts := self.page.locator("svg.svg-layer text")).count()
+        for end in (a, b):
+            self.page.mouse.move(*self.on_screen(end), steps=2)
+            self.page.mouse.click(*self.on_screen(end))
+            self.page.wait_for_timeout(500)  # or the two would be a double click
+        expect(texts).to_have_count(count + 1)
+        return texts.last.text_content()
+
+    def ohif_lengths(self):
+        script = """services.measurementService.getMeasurements().map((one) => ({
+            image: one.referencedImageId, ...Object.values(one.data)[0] }))"""
+        return self.page.evaluate(script)
