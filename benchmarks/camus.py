@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from cinelabel.api import measure, model_of
+from cinelabel import api
+from cinelabel.api import measure
 from cinelabel.cine.cine import Cine
 from cinelabel.labels import by_cine
 from cinelabel.statistics import mean
 from cinelabel.tasks import Training
 from cinelabel.uland import metrics
-from cinelabel.uland.model import LandmarkModel
 from cinelabel_trainers.starters.mitral import TASK
 from cinelabel_trainers.uland_training import train_landmarks
 from common import DATA, landmark_labels, report
@@ -25,7 +25,7 @@ app = typer.Typer()
 
 @app.command()
 def starter(model: str | None = None) -> None:
-    measurer, val = model_of(LandmarkModel, model), landmark_labels(FOUR, "val")
+    measurer, val = api.measurer(model), landmark_labels(FOUR, "val")
     for line in metrics.table(metrics.outcomes_by_method(measurer, by_cine(val))):
         report("four-chamber", line)
 

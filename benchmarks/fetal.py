@@ -7,12 +7,11 @@ import numpy as np
 import typer
 from PIL import Image
 
-from cinelabel.api import model_of
+from cinelabel import api
 from cinelabel.cine.cine import Cine
 from cinelabel.cine.read import read_cine
 from cinelabel.labels import by_cine
 from cinelabel.stanloc import metrics
-from cinelabel.stanloc.model import ViewModel
 from cinelabel.statistics import mean
 from cinelabel_trainers.starters.composed import compose, read_stills
 from common import DATA, SCRATCH, report
@@ -29,7 +28,7 @@ CINES = (
 
 
 def main(model: str | None = None, sweeps: int = 60) -> None:
-    finder = model_of(ViewModel, model)
+    finder = api.finder(model)
     labels = compose(read_stills(DATA, "val"), sweeps, SCRATCH, 100)
     for line in metrics.table(metrics.outcomes(finder, by_cine(labels))):
         report("composed, by another patient's still", line)

@@ -2,26 +2,20 @@
 
 import json
 import shutil
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
-import httpx
 import numpy as np
 import typer
 
 from cinelabel.phantoms.beat import beat_phantom
 from cinelabel.phantoms.files import write_phantom
 from cinelabel_app.config import CONFIG, init_app
-from common import DATA, SCRATCH, landmark_labels, report
+from common import DATA, SCRATCH, landmark_labels, report, served, wait
 
 app = typer.Typer()
-PORT = 8765
 TASK = """
 [tasks.hinges]
 method = "uland"
@@ -34,32 +28,6 @@ def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
-
-
-def wait(condition: Callable[[], object], limit: float = 600) -> None:
-    deadline = time.monotonic() + limit
-    while time.monotonic() < deadline:
-        try:
-            if condition():
-                return
-        except httpx.TransportError:
-            pass
-        time.sleep(0.1)
-    raise TimeoutError
-
-
-@contextmanager
-def serving(studies: Path) -> Iterator[httpx.Client]:
-    command = [sys.executable, "-m", "cinelabel_app.cli", "serve", str(studies), "--app", str(SCRATCH / "app")]
-    with (
-        subprocess.Popen([*command, "--port", str(PORT)], stdout=subprocess.DEVNULL) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{PORT}", timeout=60, trust_env=False) as http,
-    ):
-        try:
-            wait(lambda: http.get("/info/"), 120)
-            yield http
-        finally:
-            process.kill()
 
 
 def milliseconds(times: list[float]) -> dict[str, float]:
@@ -75,7 +43,7 @@ def loop() -> None:
         shutil.copyfile(label.path, studies / label.path.name)
     init_app(SCRATCH / "app")
     (SCRATCH / "app" / CONFIG).write_text(TASK)
-    with serving(studies) as http:
+    with served(studies) as http:
 
         def annotate(rater: str, count: int) -> None:
             for _ in range(count):
@@ -113,7 +81,7 @@ def archive(cines: int = 20_000) -> None:
     init_app(SCRATCH / "app")
     for name in ("first start", "restart"):
         started = time.perf_counter()
-        with serving(SCRATCH / "studies") as http:
+        with served(SCRATCH / "studies") as http:
             wait(lambda: http.get("/info/").json()["datastore"]["total"] == cines)
             report(name, {"cines": cines, "seconds": time.perf_counter() - started})
             wait((SCRATCH / "studies" / ".cinelabel" / "index.json").exists)

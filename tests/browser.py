@@ -16,7 +16,7 @@ from helpers import ROOT, need
 SITE_OHIF = Path(os.environ.get("CINELABEL_SITE_OHIF", ROOT / "build" / "ohif-site"))
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
          "--use-angle=swiftshader", "--enable-unsafe-swiftshader"]  # fmt: skip
-VIEWPORT = "cornerstone.getEnabledElementByViewportId(services.viewportGridService.getActiveViewportId()).viewport"
+VIEWPORT = "cornerstone.getEnabledElementByViewportId(services.viewportGridService.getActiveViewportId())?.viewport"
 SITE_CONFIG = """
 window.config = {
   routerBasename: null, modes: [], showStudyList: true, investigationalUseDialog: { option: "never" },
@@ -108,7 +108,7 @@ class Reader:
         expect(self.panel).to_have_attribute("aria-busy", "false")
 
     def at_frame(self, frame):
-        expect(self.panel.locator(".timeline")).to_contain_text(f"Frame {frame + 1} of")
+        self.page.wait_for_function(f"{VIEWPORT}?.getCornerstoneImage()?.imageId.endsWith('/frames/{frame + 1}')")
 
     def on_screen(self, point):
         """Where OHIF itself has a pixel's centre."""
@@ -143,6 +143,10 @@ class Reader:
             self.page.wait_for_timeout(500)  # or the two would be a double click
         expect(texts).to_have_count(count + 1)
         return texts.last.text_content()
+
+    def show_panel(self):
+        """OHIF turns to its own list when a line is drawn."""
+        self.page.locator("[data-cy=cinelabel-btn]").click()
 
     def ohif_lengths(self):
         script = """services.measurementService.getMeasurements().map((one) => ({

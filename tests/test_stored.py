@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from cinelabel.models import empty_model, read_card
+from cinelabel.models import read_card
+from cinelabel.stanloc.network import StanLoc
 from cinelabel.tasks import ViewTask
+from cinelabel.uland.network import BayesianUNet
 from cinelabel_app.config import read_config
 from cinelabel_app.store.log import LabelLog
 from cinelabel_trainers.versions import Versions
@@ -24,7 +26,11 @@ def test_labels_config_and_model_state():
 
 @pytest.mark.parametrize("name", ["mitral_annulus", "find_view"])
 def test_a_card_still_describes_the_same_tensors(name):
-    weights = empty_model(read_card(STORED / name)).network.state_dict()
+    card = read_card(STORED / name)
+    if card.method == "uland":
+        weights = BayesianUNet(card.profile, len(card.task.landmarks), gated=card.gated).state_dict()
+    else:
+        weights = StanLoc(card.profile, len(card.views), len(card.bank)).state_dict()
     assert {key: list(value.shape) for key, value in weights.items()} == json.loads(
         (STORED / name / "tensors.json").read_text()
     )

@@ -14,7 +14,6 @@ from cinelabel.figures.location import draw_location
 from cinelabel.figures.measurement import draw_measurement
 from cinelabel.phantoms.beat import beat_phantom
 from cinelabel.phantoms.files import write_beats, write_phantom, write_sweeps
-from cinelabel.uland.model import LandmarkModel
 from cinelabel_app.cli.terminal import print_table, progress_bar
 from cinelabel_app.config import init_app
 
@@ -35,7 +34,7 @@ def run_demo(folder: Path) -> Path:
             shutil.copyfile(examples.get_path("ybr_color"), heart)
             write_phantom(_splice(read_cine(heart)), spliced)
         progress(0.7)
-        starter, cine, sweep = api.model_of(LandmarkModel, None), read_cine(heart), read_cine(spliced)
+        starter, cine, sweep = api.measurer(), read_cine(heart), read_cine(spliced)
         reading = api.read(cine, starter, maps=True)
         draw_measurement(reading, figures / "measure.png")
         declined = api.measure(studies / "beats" / "synthetic_beat_000.dcm", starter)
@@ -43,7 +42,7 @@ def run_demo(folder: Path) -> Path:
         draw_location(found, sweep, figures / "locate.png")
 
     rows = [
-        ("Measure the mitral annulus in pydicom's four-chamber cine", reading.result().summary()),
+        ("Measure the mitral annulus in pydicom's four-chamber cine", reading.measurement.summary()),
         ("The same in a synthetic phantom, which has none", declined.summary()),
         (f"Find that heart, spliced into a phantom at frames {SPLICED[0]} to {SPLICED[-1]}", found.summary()),
     ]

@@ -10,7 +10,8 @@ from cinelabel.errors import InputError
 from cinelabel.frozen import explain
 from cinelabel.labels import Label, LandmarkLabel
 from cinelabel.pacs import instance_id
-from cinelabel.tables import format_table, read_table
+from cinelabel.sheets import format_table
+from cinelabel.tables import read_table
 from cinelabel.tasks import LandmarkTask
 from cinelabel_app.store.catalogue import content_id
 from cinelabel_app.store.records import Record, Submission

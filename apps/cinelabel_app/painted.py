@@ -43,14 +43,15 @@ def read_painted(path: Path, names: Mapping[int, str], facts: Inspection) -> dic
             for rows, columns in ndimage.value_indices(pieces, ignore_value=0).values() if count else ():
                 width = max(np.ptp(rows), np.ptp(columns)) + 1
                 marks.setdefault(names[value], []).append(np.array([columns.mean(), rows.mean(), frame, width]))
-    return {name: own for name, own in marks.items() if name not in DOUBT_SEGMENTS}
+    return marks
 
 
 def painted_labels(
     marks: Mapping[str, Sequence[Floats]], owners: Mapping[str, Sequence[tuple[str, bool]]], facts: Inspection
 ) -> list[dict[str, Any]]:
     """`owners` gives, for a segment's name, each task that has it, and whether it is a landmark there."""
-    if not marks:
+    doubted = {int(mark[2]) for name in DOUBT_SEGMENTS for mark in marks.get(name, ())}
+    if not (marks := {name: own for name, own in marks.items() if name not in DOUBT_SEGMENTS}):
         raise InputError("No landmark or view is painted, so there is nothing to store.")
     clips, dots = list[dict[str, Any]](), dict[tuple[str, int], dict[str, Any]]()
     for name, own in marks.items():
@@ -63,6 +64,8 @@ def painted_labels(
             clips += [{"task": task, "view": name, "start": a, "end": b, "another": n > 0} for n, (a, b) in spans]
         elif len(own) > 1 or own[0][3] > LARGEST_DOT * facts.columns:
             raise InputError(f"Paint {name} as one small dot on one frame, with the sphere brush off.")
+        elif frames[0] in doubted:  # a label map has one value a voxel
+            raise InputError("Clear the heatmap and doubt segments first: they may hide a landmark's dot.")
         else:
             dots.setdefault((task, frames[0]), {})[name] = own[0][:2].round(3).tolist()
     if len({task for task, _ in dots}) < len(dots):

@@ -53,8 +53,10 @@ class CineLabelWidget(ScriptedLoadableModuleWidget):  # type: ignore[misc]
         self.measuring = _column(
             _row(button("Measure", logic.measure, "M"), self.map),
             _row(
-                button("Place missing points", lambda: logic.landmarks and logic.landmarks.place()),
-                button("Move points here", lambda: logic.landmarks and logic.landmarks.carry(logic.stage.frame)),
+                button("Place missing points", lambda: logic.landmarks.place() if logic.landmarks else None),
+                button(
+                    "Move points here", lambda: logic.landmarks.carry(logic.stage.frame) if logic.landmarks else None
+                ),
             ),
         )
         self.finding = _column(
@@ -63,7 +65,7 @@ class CineLabelWidget(ScriptedLoadableModuleWidget):  # type: ignore[misc]
                 button("Like this frame", lambda: logic.find({"query_frame": logic.stage.frame})),
                 button("Like a picture...", self._find_by_picture),
             ),
-            _row(self.clip, button("Remove", lambda: logic.clips and logic.clips.drop(logic.chosen))),
+            _row(self.clip, button("Remove", lambda: logic.clips.drop(logic.chosen) if logic.clips else None)),
             _row(
                 *(button(f"{end.title()} here", self._marker(end), key) for end, key in (("start", ","), ("end", ".")))
             ),
@@ -161,7 +163,7 @@ class CineLabelWidget(ScriptedLoadableModuleWidget):  # type: ignore[misc]
 
     def _marker(self, end: str) -> Callable[[], object]:
         logic = self.logic
-        return lambda: logic.clips and logic.clips.move_end(logic.chosen, end, logic.stage.frame)
+        return lambda: logic.clips.move_end(logic.chosen, end, logic.stage.frame) if logic.clips else None
 
     def _unless_edited(self, action: Callable[[], object]) -> Callable[[], object]:
         question = "Your edit is not saved. Leave it behind?"

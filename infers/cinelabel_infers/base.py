@@ -5,7 +5,6 @@ from typing import Any, Generic, TypeVar
 
 from monailabel.interfaces.tasks.infer_v2 import InferTask
 
-from cinelabel.api import model_of
 from cinelabel.cards import Card
 from cinelabel.errors import InputError
 from cinelabel.models import Model
@@ -52,4 +51,5 @@ class CineTask(InferTask, Generic[M]):  # type: ignore[misc]
     def model(self) -> M:
         if (model := self._live()) is None:
             raise NoModelError(f"The task {self.name} has no model yet. Label five cines, and it starts to learn.")
-        return model_of(self.kind, model)
+        assert isinstance(model, self.kind)  # the live model has been fitted to the task
+        return model

@@ -55,7 +55,7 @@ class Measure(CineTask[LandmarkModel]):
     def __call__(self, request: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
         folder, show = request.get("result_folder"), request.get("show", "maps")
         reading = self.read(read_cine(request["image"]), maps=folder is not None and show != "plugin")
-        result = reading.result()
+        result = reading.measurement
         if folder is None:
             return None, result.model_dump(mode="json")
         file = Path(folder, self.name + (".mrk.json" if show == "plugin" else ".nrrd"))

@@ -2,19 +2,20 @@
 
 import os
 from functools import cache
-from typing import TypeVar
+from typing import TYPE_CHECKING
 
 from cinelabel.cine.cine import Cine
 from cinelabel.cine.read import read_cine
 from cinelabel.errors import InputError
 from cinelabel.models import Model, load_model
 from cinelabel.results import Location, Measurement
-from cinelabel.stanloc.model import ViewModel
 from cinelabel.uland.model import LandmarkModel
 from cinelabel.uland.reading import Reading
 
+if TYPE_CHECKING:
+    from cinelabel.stanloc.model import ViewModel
+
 PathLike = str | os.PathLike[str]
-M = TypeVar("M", LandmarkModel, ViewModel)
 
 
 def measure(
@@ -28,7 +29,7 @@ def measure(
 
     Without a model or a finder, the starters answer.
     """
-    return read(_cine(cine), model_of(LandmarkModel, model), view=view, finder=finder).result()
+    return read(_cine(cine), measurer(model), view=view, finder=finder).measurement
 
 
 def locate(
@@ -41,7 +42,7 @@ def locate(
 ) -> Location:
     """Find the clips that show a view, given by name or by a picture of it. Without a model, the starter answers."""
     example = None if query is None else _cine(query)
-    return model_of(ViewModel, model).locate(_cine(cine), view=view, query=example, query_frame=query_frame)
+    return finder(model).locate(_cine(cine), view=view, query=example, query_frame=query_frame)
 
 
 def read(
@@ -56,24 +57,29 @@ def read(
     view = view or model.card.task.view
     if view is None:
         return model.read(cine, maps=maps)
-    found = model_of(ViewModel, finder).locate(cine, view=view)
+    found = locate(cine, finder, view=view)
     frames = sorted({frame for clip in found.clips for frame in range(clip.start, clip.end + 1)})
     if frames:
         return model.read(cine, frames=frames, maps=maps)
     return model.read(cine, frames=[0], maps=maps).refused(f"No part of the cine shows {view}.")
 
 
-def model_of(kind: type[M], model: Model | PathLike | None) -> M:
-    """A model of the kind that the question needs: as given, from its folder, or the starter."""
-    measures = kind is LandmarkModel
-    if model is None:
-        model = _starter("mitral_annulus" if measures else "find_view")
-    elif isinstance(model, str | os.PathLike):
-        model = load_model(model)
-    if not isinstance(model, kind):
-        does, use = ("finds views", "locate") if measures else ("measures", "measure")
-        raise InputError(f"The model {model.card.version} {does}; use it with `{use}`.")
+def measurer(model: Model | PathLike | None = None) -> LandmarkModel:
+    """A model that measures: as given, from its folder, or the starter."""
+    if not isinstance(model := _loaded(model, "mitral_annulus"), LandmarkModel):
+        raise InputError(f"The model {model.card.version} finds views; use it with `locate`.")
     return model
+
+
+def finder(model: Model | PathLike | None = None) -> "ViewModel":
+    """The same for a model that finds views."""
+    if isinstance(model := _loaded(model, "find_view"), LandmarkModel):
+        raise InputError(f"The model {model.card.version} measures; use it with `measure`.")
+    return model
+
+
+def _loaded(model: Model | PathLike | None, starter: str) -> Model:
+    return _starter(starter) if model is None else load_model(model) if isinstance(model, str | os.PathLike) else model
 
 
 @cache

@@ -1,21 +1,21 @@
 """A model folder: safetensors weights, and a JSON card that says what they are."""
 
 import hashlib
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-import safetensors.torch
-import torch
+import numpy as np
+import safetensors.numpy
 from pydantic import Field
-from torch import Tensor
 
+from cinelabel.arrays import Weights
 from cinelabel.durable import write_file
 from cinelabel.errors import InputError
 from cinelabel.frozen import Frozen
 
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
+Side = Annotated[int, Field(ge=32, le=8192, multiple_of=32)]
 CHECKED_PATIENTS = 10  # a model checked on fewer held-out patients is a draft
 
 
@@ -35,7 +35,7 @@ class Card(Frozen):
     format: Literal[1] = 1
     name: str
     digest: str = ""  # SHA-256 of the weights file
-    shape: tuple[int, int]  # rows and columns of the network's input
+    shape: tuple[Side, Side]  # rows and columns of the network's input
     data: Data
     metrics: dict[str, float] = Field(default_factory=dict)  # on the held-out patients
 
@@ -49,39 +49,33 @@ class Card(Frozen):
         return self.data.checked_on < CHECKED_PATIENTS
 
 
-def pack(weights: Mapping[str, Tensor]) -> bytes:
+def pack(weights: Weights) -> bytes:
     """Half precision halves the file. Batch-norm statistics can exceed its range, and are small anyway."""
-    return safetensors.torch.save(
-        {name: (value.half() if value.ndim > 1 else value).cpu().contiguous() for name, value in weights.items()}
+    return safetensors.numpy.save(
+        {name: one.astype(np.float16) if one.ndim > 1 else one for name, one in weights.items()}
     )
+
+
+def unpack(packed: bytes) -> Weights:
+    stored = safetensors.numpy.load(packed)
+    return {name: one.astype(np.float32 if one.dtype == np.float16 else one.dtype) for name, one in stored.items()}
 
 
 def digest(packed: bytes) -> str:
     return hashlib.sha256(packed).hexdigest()
 
 
-def save(folder: Path, card: Card, network: torch.nn.Module) -> None:
+def save(folder: Path, card: Card, weights: Weights) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    write_file(folder / WEIGHTS, pack(network.state_dict()))
+    write_file(folder / WEIGHTS, pack(weights))
     write_file(folder / CARD, card.model_dump_json(indent=1).encode() + b"\n")
 
 
-def load_weights(folder: Path, card: Card, network: torch.nn.Module) -> None:
+def load_weights(folder: Path, card: Card) -> Weights:
     try:
         packed = (folder / WEIGHTS).read_bytes()
     except OSError as error:
         raise InputError(f"{folder / WEIGHTS} cannot be read: {error.strerror}.") from error
     if digest(packed) != card.digest:
         raise InputError(f"{folder / WEIGHTS} is damaged, or belongs to another card.")
-    try:
-        network.load_state_dict(safetensors.torch.load(packed))
-    except RuntimeError as error:
-        raise InputError(f"{folder / WEIGHTS} does not fit the network that its card describes.") from error
-
-
-def settle(network: torch.nn.Module) -> str:
-    """Round a trained network as saving will, so that it is calibrated as it will run. Returns its digest."""
-    packed = pack(network.state_dict())
-    network.load_state_dict(safetensors.torch.load(packed))
-    network.eval()
-    return digest(packed)
+    return unpack(packed)

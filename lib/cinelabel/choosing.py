@@ -13,7 +13,7 @@ from cinelabel.cine.cine import Cine
 from cinelabel.cine.frames import to_grey
 from cinelabel.stanloc.model import ViewModel
 from cinelabel.uland.decision import Check
-from cinelabel.uland.network import VIEW
+from cinelabel.uland.profile import VIEW
 from cinelabel.uland.reading import Reading
 
 Strategy = Literal["uncertainty", "diversity", "random"]
@@ -40,7 +40,7 @@ def thumbnail(cine: Cine) -> Floats:
 
 def landmark_doubt(reading: Reading) -> Doubt:
     """The prediction is offered even where the cine would be declined: moving a point beats placing one."""
-    result = reading.result()
+    result = reading.measurement
     frame = reading.surest() if result.frame is None else result.frame
     relevant = not reading.refusal and bool(reading.survivors()[Check.VIEW].any())
     points = reading.landmarks(frame) if relevant else {}

@@ -1,18 +1,21 @@
-"""The ImageNet encoder that both methods start from, and the device that they run on."""
+"""The ImageNet encoder that both methods start from, and their networks on a device."""
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import timm
 import torch
 from torch import Tensor, nn
 
-from cinelabel.arrays import Pixels
-from cinelabel.errors import InputError
+from cinelabel import cards
+from cinelabel.arrays import Pixels, Weights
+from cinelabel.errors import DeviceError, InputError
 
-MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
+N = TypeVar("N", bound=nn.Module)
 FOLDER_VARIABLE = "CINELABEL_ENCODERS"
 
 logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused
@@ -20,6 +23,48 @@ logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifie
 
 def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@contextmanager
+def memory_explained() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise DeviceError(
+            "The GPU has no memory left. Free some, or set CUDA_VISIBLE_DEVICES= to use the CPU."
+        ) from error
+
+
+def mixed_precision(module: nn.Module, images: Tensor) -> torch.autocast:
+    """For the body of a network that trains on a GPU. Losses and coordinates need all of float32."""
+    enabled = module.training and images.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast(images.device.type, torch.bfloat16, enabled)
+
+
+def placed(network: N) -> N:
+    with memory_explained():
+        network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+def weights_of(network: nn.Module) -> Weights:
+    return {name: value.cpu().numpy().copy(order="C") for name, value in network.state_dict().items()}
+
+
+def with_weights(network: N, weights: Weights) -> N:
+    """Ready for inference."""
+    try:
+        network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
+    except RuntimeError as error:
+        raise InputError("The model's weights do not fit the network that its card describes.") from error
+    return placed(network.eval())
+
+
+def settle(network: nn.Module) -> str:
+    """Round a trained network as saving will, so that it is calibrated as it will run. Returns its digest."""
+    packed = cards.pack(weights_of(network))
+    with_weights(network, cards.unpack(packed))
+    return cards.digest(packed)
 
 
 def as_batch(frames: Pixels, on: torch.device) -> Tensor:

@@ -11,3 +11,7 @@ class NotUltrasoundError(InputError):
 
 class PacsError(InputError):
     """The PACS is down or refuses. Nothing is wrong with the cine, and the same request may do later."""
+
+
+class DeviceError(InputError):
+    """The GPU cannot do the work. As with the PACS, the next cine would fare no better."""

@@ -12,6 +12,12 @@ from cinelabel.cine.read import read_cine
 from cinelabel.errors import InputError
 
 
+class _MisfitError(InputError):
+    def __init__(self, message: str, column: str = "frame") -> None:
+        super().__init__(message)
+        self.column = column
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Label:
     path: Path
@@ -21,13 +27,14 @@ class _Label:
     rater: str | None = None
     independent: bool = True  # false for a prediction accepted unchanged, which cannot vouch for a model
 
-    def open(self) -> Cine:
-        """The label's cine, once the label is known to fit it."""
+    def open(self, cine: Cine | None = None) -> Cine:
+        """The label's cine, once the label is known to fit it. Pass it in if it is open already."""
         try:
-            cine = read_cine(self.path)
+            cine = read_cine(self.path) if cine is None else cine
             self.check(*cine.frames.shape)
         except InputError as error:
-            raise InputError(f"{self.origin or 'Label'}: {self.path.name}: {error}") from error
+            column = f", column {getattr(error, 'column', 'file')}" if ", row " in self.origin else ""
+            raise InputError(f"{self.origin or 'Label'}{column}: {self.path.name}: {error}") from error
         return cine
 
     def check(self, frames: int, rows: int, columns: int) -> None:
@@ -48,17 +55,18 @@ class LandmarkLabel(_Label):
     def shows_something(self) -> bool:
         return bool(self.points) and not self.wrong_view
 
-    def open(self) -> Cine:
-        cine = super().open()
+    def open(self, cine: Cine | None = None) -> Cine:
+        cine = super().open(cine)
         return cine.with_scale(self.mm_per_px) if self.mm_per_px and not cine.mm_per_px else cine
 
     def check(self, frames: int, rows: int, columns: int) -> None:
         if self.points and not self.frame_given and frames > 1:
-            raise InputError(f"The label does not say which of the cine's {frames} frames it is on.")
+            raise _MisfitError(f"The label does not say which of the cine's {frames} frames it is on.")
         _check_frame(self.frame, frames)
         for name, (x, y) in self.points.items():
             if not Box(0, 0, columns - 1, rows - 1).holds((x, y)):
-                raise InputError(f"{name} at ({x:g}, {y:g}) is outside the frame of {columns} x {rows}.")
+                problem = f"{name} at ({x:g}, {y:g}) is outside the frame of {columns} x {rows}."
+                raise _MisfitError(problem, f"{name}_{'y' if -0.5 <= x <= columns - 0.5 else 'x'}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,10 +83,12 @@ class ClipLabel(_Label):
 
     def check(self, frames: int, rows: int, columns: int) -> None:
         if self.span:
-            for frame in self.span:
-                _check_frame(frame, frames)
+            _check_frame(self.span[0], frames, "start_frame")
+            _check_frame(self.span[1], frames, "end_frame")
             if self.span[0] > self.span[1]:
-                raise InputError(f"The clip ends at frame {self.span[1]}, before its start at {self.span[0]}.")
+                raise _MisfitError(
+                    f"The clip ends at frame {self.span[1]}, before its start at {self.span[0]}.", "end_frame"
+                )
 
 
 Label = LandmarkLabel | ClipLabel
@@ -93,10 +103,10 @@ def by_cine(labels: Iterable[L]) -> Iterator[tuple[Cine, list[L]]]:
     for group in groups.values():
         cine = group[0].open()
         for label in group[1:]:
-            label.open()
+            cine = label.open(cine)
         yield cine, group
 
 
-def _check_frame(frame: int, frames: int) -> None:
+def _check_frame(frame: int, frames: int, column: str = "frame") -> None:
     if not 0 <= frame < frames:
-        raise InputError(f"There is no frame {frame}: the cine's frames are 0 to {frames - 1}.")
+        raise _MisfitError(f"There is no frame {frame}: the cine's frames are 0 to {frames - 1}.", column)

@@ -3,24 +3,22 @@
 import json
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Union
 
-import torch
 from pydantic import Field, TypeAdapter, ValidationError
 
 from cinelabel import cards
-from cinelabel.encoder import device
 from cinelabel.errors import InputError
 from cinelabel.frozen import explain
 from cinelabel.stanloc.card import ViewCard
-from cinelabel.stanloc.model import ViewModel
-from cinelabel.stanloc.network import StanLoc
 from cinelabel.tasks import LandmarkTask, Task, ViewTask
 from cinelabel.uland.card import LandmarkCard
 from cinelabel.uland.model import LandmarkModel
-from cinelabel.uland.network import BayesianUNet
 
-Model = LandmarkModel | ViewModel
+if TYPE_CHECKING:
+    from cinelabel.stanloc.model import ViewModel
+
+Model = Union[LandmarkModel, "ViewModel"]
 STARTERS = Path(__file__).parent / "starters"
 _CARD: TypeAdapter[LandmarkCard | ViewCard] = TypeAdapter(
     Annotated[LandmarkCard | ViewCard, Field(discriminator="method")]
@@ -39,7 +37,7 @@ def read_card(folder: Path) -> LandmarkCard | ViewCard:
         content = json.loads(path.read_bytes())
     except OSError as error:
         raise InputError(f"{folder} is not a model folder: its {cards.CARD} cannot be read.") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged: it is not JSON.") from error
     if isinstance(content, dict) and content.get("format", 1) != 1:
         raise InputError(f"{path} has format {content['format']}, which needs a newer cinelabel.")
@@ -49,19 +47,20 @@ def read_card(folder: Path) -> LandmarkCard | ViewCard:
         raise InputError(f"{path} is damaged: {explain(error)}.") from error
 
 
-def empty_model(card: LandmarkCard | ViewCard) -> Model:
-    """The network that a card describes, before its weights are in."""
-    if isinstance(card, LandmarkCard):
-        return LandmarkModel(card, BayesianUNet(card.profile, len(card.task.landmarks), gated=card.gated))
-    return ViewModel(card, StanLoc(card.profile, len(card.views), len(card.bank)))
-
-
 def load_model(name: str | os.PathLike[str]) -> Model:
     """Open a model folder, or `starter:mitral_annulus` or `starter:find_view`. It runs on the GPU if there is one."""
-    folder = model_folder(name)
-    model = empty_model(read_card(folder))
-    cards.load_weights(folder, model.card, model.network)
-    model.network.eval().to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    card = read_card(folder := model_folder(name))
+    weights = cards.load_weights(folder, card)
+    try:
+        if isinstance(card, LandmarkCard):
+            model: Model = LandmarkModel(card, weights)
+        else:
+            from cinelabel.stanloc.model import ViewModel  # PyTorch, which measuring does without
+
+            model = ViewModel.of(card, weights)
+        model.runner  # noqa: B018 - so that weights which do not fit fail here
+    except InputError as error:
+        raise InputError(f"{folder}: {error}") from error
     return model
 
 
@@ -69,10 +68,10 @@ def fitted(model: Model, task: Task, base: Path = Path()) -> Model:
     """The model with a task's own lengths, pooling or example stills. Raises `InputError` if the two do not match."""
     if isinstance(model, LandmarkModel) and isinstance(task, LandmarkTask):
         return model.for_task(task)
-    if isinstance(model, ViewModel) and isinstance(task, ViewTask):
+    if not isinstance(model, LandmarkModel) and isinstance(task, ViewTask):
         return model.with_bank(base / task.bank) if task.bank else model
     raise InputError(f"The model {model.card.version} is {model.card.method}, and the task needs {task.method}.")
 
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
-    cards.save(Path(folder), model.card, model.network)
+    cards.save(Path(folder), model.card, model.weights)

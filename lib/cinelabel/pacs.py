@@ -69,7 +69,7 @@ class Pacs:
 
     def fetch(self, study: str, series: str, instance: str) -> bytes:
         """The instance as a file, compressed as the PACS has it."""
-        with self._explained(), BytesIO() as file:
+        with self._explained(of_one=True), BytesIO() as file:
             record = self._client.retrieve_instance(study, series, instance)
             if record.SOPInstanceUID != instance:
                 raise PacsError(f"The PACS at {self.root} sent another instance than the one asked for.")
@@ -82,7 +82,8 @@ class Pacs:
                 raise PacsError(f"The PACS at {self.root} refused the report.")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explained(self, *, of_one: bool = False) -> Iterator[None]:
+        """An error about one instance, such as its having been deleted, is not the whole PACS's."""
         try:
             yield
         except PacsError:
@@ -97,7 +98,8 @@ class Pacs:
         except requests.HTTPError as error:
             status = error.response.status_code if error.response is not None else 0
             hint = " Check CINELABEL_PACS_USER and _PASSWORD, or _TOKEN." if status in (401, 403) else ""
-            raise PacsError(f"The PACS at {self.root} answered with error {status}.{hint}") from None
+            kind = InputError if of_one and status in (400, 404, 406, 410, 500) else PacsError
+            raise kind(f"The PACS at {self.root} answered with error {status}.{hint}") from None
         except Exception as error:  # the client raises whatever its parsers do
             raise PacsError(f"What {self.root} sent is not DICOMweb ({type(error).__name__}).") from error
 

@@ -36,6 +36,8 @@ class Result(Frozen):
     draft: bool  # the model was checked on too few patients to be relied on
     study_uid: str | None = None
     instance_uid: str | None = None
+    accession: str | None = None
+    study_date: str | None = None  # YYYYMMDD
 
 
 def inspect(cine: Cine) -> Inspection:
@@ -52,7 +54,8 @@ def inspect(cine: Cine) -> Inspection:
 
 def source(cine: Cine, card: "Card") -> dict[str, Any]:
     """The fields that say which cine and which model a result is from."""
-    return {**_identity(cine), "model": card.version, "draft": card.draft}
+    study = {"accession": cine.dicom.accession, "study_date": cine.dicom.study_date} if cine.dicom else {}
+    return {**_identity(cine), **study, "model": card.version, "draft": card.draft}
 
 
 def _identity(cine: Cine) -> dict[str, Any]:

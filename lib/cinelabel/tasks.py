@@ -1,6 +1,6 @@
 """What a task is: a method, its landmarks and lengths or its views, and how to train it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -9,6 +9,8 @@ from cinelabel.frozen import Frozen
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 EncoderName = Annotated[str, StringConstraints(pattern=r"^\w+(\.\w+)?$")]  # a timm name, never a path or an address
 ProfileName = Literal["fast", "paper"]
+MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
+P = TypeVar("P", bound=Frozen)
 
 
 class Training(Frozen):
@@ -20,6 +22,9 @@ class Training(Frozen):
     keep: float = Field(default=0.95, ge=0.5, lt=1)  # of good frames, or of present views, by the thresholds
     seed: int = Field(default=0, ge=0)
     auto: bool = True  # on the server, new labels start training
+
+    def adjusted(self, profile: P) -> P:
+        return profile.model_copy(update=self.model_dump(include={"encoder", "size"}, exclude_none=True))
 
 
 class _Task(Frozen):

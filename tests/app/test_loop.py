@@ -87,8 +87,9 @@ def test_post_train_teaches_a_view_task(tmp_path, sweep_table):
 
 
 def test_who_goes_live(beat_model, beat_table):
-    good, worse, labels = load_model(beat_model), load_model(beat_model), read_table(beat_table).labels[:6]
-    worse.network.mean.weight.data = worse.network.mean.weight.data.flip(0)  # it swaps the landmarks
+    good, labels = load_model(beat_model), read_table(beat_table).labels[:6]
+    swapped = {"mean.weight": good.weights["mean.weight"][::-1].copy()}
+    worse = replace(good, weights=good.weights | swapped)
     draft = replace(
         good, card=good.card.model_copy(update={"data": good.card.data.model_copy(update={"checked_on": 9})})
     )

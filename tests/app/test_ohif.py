@@ -61,7 +61,7 @@ def reader(request, browser, clinic):
     reader.cine = cine
     yield reader
     reader.page.context.close()
-    assert reader.faults == []
+    assert not reader.faults, "\n".join(reader.faults)
 
 
 both = pytest.mark.parametrize("reader", ["served", "site"], indirect=True)
@@ -171,6 +171,8 @@ def test_find_a_view_and_move_its_end(reader):
 def test_no_millimetres_where_the_scale_is_distrusted(reader):
     reader.open(reader.cine("stale.dcm"), "gap")
     assert number(reader.draw_length((10, 10), (40, 50))) == (pytest.approx(50, abs=0.2), "px")
+    reader.page.get_by_role("button", name="Yes", exact=True).click()
+    reader.show_panel()
     reader.press("m")
     assert number(reader.panel.get_by_label("length").text_content())[1] == "px"
     expect(reader.panel).to_contain_text("scale is stale")
@@ -183,7 +185,7 @@ def test_ohifs_own_report_is_stored_with_the_right_length(reader):
     reader.open(cine)
     reader.page.mouse.click(*reader.on_timeline(9.5, 30))
     reader.at_frame(9)
-    assert number(reader.draw_length((10, 10), (40, 50))) == (pytest.approx(50, abs=0.1), "mm")
+    assert number(reader.draw_length((10, 10), (40, 50))) == (pytest.approx(60, abs=0.1), "mm")
     reader.page.get_by_role("button", name="Yes").click()
     reader.page.locator("[data-cy=trackedMeasurements-btn]").click()
     reader.page.get_by_role("button", name="Create SR").click()
@@ -194,10 +196,8 @@ def test_ohifs_own_report_is_stored_with_the_right_length(reader):
         one for one in reader.server.studies.glob(".cinelabel/uploads/*/*") if b"Unspecified" in one.read_bytes()
     )
     report = Report(path.read_bytes())
-    assert stated(report.record) == pytest.approx(50, abs=0.1)
+    assert stated(report.record) == pytest.approx(60, abs=0.1)
     assert [(line.frame, line.points[0]) for line in report.lines()] == [(9, pytest.approx((10, 10), abs=0.1))]
-    reader.page.mouse.click(*reader.on_screen((55, 5)))
-    reader.page.keyboard.press("Escape")
 
 
 def test_a_still_is_drawn_where_its_points_are_and_a_failed_save_keeps_the_edit(reader):

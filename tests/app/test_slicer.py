@@ -41,6 +41,7 @@ def test_in_slicer(clinic, beat_model, tmp_path):
                 "no:cacheprovider",
                 "--noconftest",
                 "--tb=short",
+                "--show-capture=no",
                 "check_module.py",
             ],
             cwd=ROOT / "tests" / "in_slicer",

@@ -143,7 +143,9 @@ def test_find_a_view_and_move_its_ends(logic):
 
 
 def test_a_silent_server_does_not_hold_slicer_up_and_a_failed_save_keeps_the_edit(logic):
-    send(logic, "still.png", "fresh")
+    logic.set_task("fresh")
+    logic.send(slicer.util.addVolumeFromArray(np.arange(3 * 40 * 50, dtype=np.int16).reshape(3, 40, 50) % 256))
+    assert not settle(logic) and (logic.cine["frames"], logic.cine["mm_per_px"]) == (3, None)
     logic.landmarks.place()
     for index, x in enumerate((-5, -25)):
         logic.stage.node("mark points").SetNthControlPointPosition(index, x, -7, 0)
@@ -231,6 +233,7 @@ def test_the_stock_plugins_client_does_its_whole_round(logic, tmp_path):
     def open_sample(image):
         (tmp_path / image).write_bytes(get("datastore/image", image=image).content)
         volume, segments = load(tmp_path / image), scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+        segments.CreateDefaultDisplayNodes()
         segments.SetReferenceImageGeometryParameterFromVolumeNode(volume)
         for name in info["labels"]:
             segments.GetSegmentation().AddEmptySegment(name, name)
@@ -289,6 +292,11 @@ def test_the_stock_plugins_client_does_its_whole_round(logic, tmp_path):
         painted = rig.app.volumes_logic.CreateAndAddLabelVolume(scene, volume, "dots")
         slicer.util.updateVolumeFromArray(painted, dots)
         segmentations.ImportLabelmapToSegmentationNode(painted, segments, strings(["anterior", "posterior"]))
+        with pytest.raises(stock.MONAILabelClientException) as refusal:
+            submit(ids[name], volume, segments)
+        assert "may hide" in refusal.value.msg
+        for doubt in info["models"]["gap_uncertainty"]["labels"]:
+            segments.GetSegmentation().ClearSegment(doubt)
         (label,) = submit(ids[name], volume, segments)
         assert (label["task"], label["frame"], label["landmarks"]) == (
             "gap",

@@ -23,6 +23,7 @@ scene = slicer.mrmlScene = app.scene
 view = SliceView(scene, app.app_logic, "Red")
 view.render_window().SetOffScreenRendering(1)
 view.update_size(720, 600)
+view.interactor().InvokeEvent(vtk.vtkCommand.WindowResizeEvent)
 window = QtWidgets.QWidget()
 QtWidgets.QVBoxLayout(window)
 

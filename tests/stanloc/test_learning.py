@@ -115,14 +115,15 @@ def test_an_untrained_query_and_a_folder_of_stills(model, tmp_path):
         locate(cine, model, view="tract")
 
 
-def test_features_are_cached_until_the_file_changes(model, tmp_path):
+def test_features_are_cached_until_the_file_changes(model, tmp_path, monkeypatch):
     path, seen = write_phantom(sweep()[0].frames, tmp_path / "a.dcm"), []
-    with model.network.frames.register_forward_hook(lambda module, inputs, output: seen.append(len(inputs[0]))):
-        first = locate(path, model, view="situs")
-        assert locate(path, model, view="situs") == first and locate(path, model, view="outflow") != first
-        assert sum(seen) == 50
-        write_phantom(read_cine(path).frames[::-1], path)
-        assert locate(path, model, view="situs") != first and sum(seen) == 100
+    run = model.runner
+    monkeypatch.setitem(vars(model), "runner", lambda frames: seen.append(len(frames)) or run(frames))
+    first = locate(path, model, view="situs")
+    assert locate(path, model, view="situs") == first and locate(path, model, view="outflow") != first
+    assert sum(seen) == 50
+    write_phantom(read_cine(path).frames[::-1], path)
+    assert locate(path, model, view="situs") != first and sum(seen) == 100
 
 
 def test_attention_never_spans_a_long_sweep(model):

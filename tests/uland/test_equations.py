@@ -9,21 +9,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from cinelabel.uland import decision, losses, metrics
-from cinelabel.uland.evidence import find_blobs, moments
+from cinelabel.exporting import eager
+from cinelabel.uland import decision, dropout, losses, metrics
+from cinelabel.uland.evidence import find_blobs
 from cinelabel.uland.network import BayesianUNet
 from cinelabel.uland.profile import FAST, PAPER
 
 
 def test_eq_1_to_3_dropout_passes_approximate_the_exact_posterior_mean():
     """Eqs. 1 and 2 cannot be computed, so the paper puts Bernoulli masks in their place: here, all four of them."""
-    network = BayesianUNet(FAST.model_copy(update={"width": 2, "dropout": 0.2}), 1).eval()
+    profile = FAST.model_copy(update={"width": 2, "dropout": 0.2, "verdicts": False})
+    network = BayesianUNet(profile, 1).eval()
+    network.body.forward = lambda images: (torch.ones(1, 2, 1, 1), None)
     network.mean.weight.data, network.mean.bias.data = torch.tensor([1.0, -2.0]).view(1, 2, 1, 1), torch.tensor([0.5])
     chances = {0.5: 0.04, 0.5 + 1 / 0.8: 0.16, 0.5 - 2 / 0.8: 0.16, 0.5 - 1 / 0.8: 0.64}
     mean = sum(chance / (1 + math.exp(-logit)) for logit, chance in chances.items())
     variance = sum(chance * (1 / (1 + math.exp(-logit)) - mean) ** 2 for logit, chance in chances.items())
-    with torch.no_grad():
-        heat, spread = moments(network.sample(torch.zeros(1), torch.ones(1, 2, 1, 1), 40_000))
+    *_, heat, spread = dropout.look(eager(network), profile, np.zeros((1, 1, 1), np.uint8), 40_000)
     assert (heat.item(), spread.item()) == pytest.approx((mean, math.sqrt(variance)), abs=0.005)
 
 
@@ -67,14 +69,11 @@ def test_the_printed_network():
     blocks = sum(9 * a * b + 9 * b * b + 4 * b for a, b in pairs)
     ups = sum(4 * 2 * width * width + width for width in (128, 64, 32))
     assert sum(weight.numel() for weight in network.parameters()) == blocks + ups + 2 * 33
-    images = torch.rand(2, 1, 32, 32)
+    frames = np.random.default_rng(0).integers(0, 256, (2, 32, 32), np.uint8)
     before = {name: value.clone() for name, value in network.state_dict().items()}
-    with torch.no_grad():
-        output = network(images)
-        samples = network.sample(images, output.features, 3)
-        alone = network.sample(images[1:], output.features[1:], 3)
-    assert output.mean.shape == (2, 1, 32, 32) and (output.sigma > 0).all() and samples.std(1).max() > 0
-    assert torch.allclose(samples[1:], alone, atol=1e-6)
+    mean, sigma, _, heat, spread = dropout.look(eager(network), PAPER, frames, 3)
+    assert mean.shape == (2, 1, 32, 32) and (sigma > 0).all() and spread.max() > 0
+    assert dropout.look(eager(network), PAPER, frames[1:], 3)[3] == pytest.approx(heat[1:], abs=1e-6)
     assert all(torch.equal(value, before[name]) for name, value in network.state_dict().items())  # batch norm is frozen
 
 

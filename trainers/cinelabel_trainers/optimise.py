@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
-from cinelabel.errors import InputError
+from cinelabel.encoder import memory_explained
 from cinelabel.tasks import Training
+from cinelabel_trainers import ranks
 
 Progress = Callable[[float], None]  # told the share of the work that is done
 WARM_UP = 0.05
@@ -60,19 +61,18 @@ def optimise(
     optimiser = torch.optim.AdamW(groups, learning_rate, fused=True)
     _keep_freed_memory()
     network.train()
-    try:
-        for done in stage:
+    ranks.start_alike(network.state_dict().values())
+    with memory_explained():
+        for done in ranks.in_step(stage):
             factor = min(1, 0.1 + done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2 if anneal else 1
             for group in optimiser.param_groups:
                 group["lr"] = learning_rate * factor
             optimiser.zero_grad()
             loss().backward()
+            ranks.average(weight.grad for weight in weights if weight.grad is not None)
             nn.utils.clip_grad_norm_(weights, 5.0, foreach=True)
             optimiser.step()
-    except torch.OutOfMemoryError as error:
-        raise InputError(
-            "The GPU has no memory left. Free some, or set CUDA_VISIBLE_DEVICES= to use the CPU."
-        ) from error
+    ranks.average(network.buffers())
     network.eval()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cinelabel.arrays import Flags, Floats, Pixels
+from cinelabel.arrays import Flags, Floats, Pixels, covered
 from cinelabel.cine.cine import Cine
 from cinelabel.labels import ClipLabel
 from cinelabel.stanloc.metrics import spans_by_view
@@ -30,10 +30,7 @@ class Sweep:
     @classmethod
     def load(cls, cine: Cine, labels: Sequence[ClipLabel], views: Sequence[str], shape: tuple[int, int]) -> "Sweep":
         spans = spans_by_view(labels, views)
-        inside = np.zeros((len(cine), len(views)), bool)
-        for index, view in enumerate(views):
-            for start, end in spans.get(view, ()):
-                inside[start : end + 1, index] = True
+        inside = np.stack([covered(spans.get(view, ()), len(cine)) for view in views], 1)
         kept = np.arange(len(cine))
         if len(cine) > MOST_FRAMES:
             changes = np.flatnonzero(np.diff(inside, axis=0).any(1))

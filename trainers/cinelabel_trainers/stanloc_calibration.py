@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cinelabel.arrays import covered
 from cinelabel.labels import ClipLabel, by_cine
 from cinelabel.stanloc import metrics
 from cinelabel.stanloc.model import ViewModel
@@ -49,13 +50,12 @@ def calibrate(model: ViewModel, labels: Sequence[ClipLabel], patterns: Tensor) -
     for cine, own in by_cine(labels):
         features = model.features(cine)
         for view, spans in metrics.spans_by_view(own, card.views).items():
-            inside = np.zeros(len(cine), bool)
-            for start, end in spans:
-                inside[start : end + 1] = True
+            inside = covered(spans, len(cine))
             if spans:
+                shown = torch.from_numpy(inside)
                 present.append(best(features.tokens, view))
-                strangeness += model.network.strangeness(features.tokens[inside]).tolist()
-                likeness += model.network.likeness(features.pattern[inside], patterns).amax(1).tolist()
+                strangeness += model.network.strangeness(features.tokens[shown]).tolist()
+                likeness += model.network.likeness(features.pattern[shown], patterns).amax(1).tolist()
             if (away := away_from(inside)).any():
                 absent.append(best(features.tokens[torch.from_numpy(away)], view))
 

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from cinelabel.cards import settle
-from cinelabel.encoder import as_batch, device
+from cinelabel.encoder import as_batch, device, placed, settle
 from cinelabel.labels import ClipLabel, by_cine
 from cinelabel.stanloc import losses
 from cinelabel.stanloc.card import ViewCard
@@ -18,6 +17,7 @@ from cinelabel.stanloc.network import END, INSIDE, START, StanLoc
 from cinelabel.stanloc.profile import PROFILES, Profile
 from cinelabel.tasks import ViewTask
 from cinelabel_trainers.optimise import Budget, Progress, optimise, quiet
+from cinelabel_trainers.ranks import rank
 from cinelabel_trainers.splits import Split, input_shape, some_cines
 from cinelabel_trainers.stanloc_batches import CropBatches, Crops, FrameBatches, Looks, Sweep
 from cinelabel_trainers.stanloc_calibration import calibrate, fill_bank
@@ -41,8 +41,8 @@ def train_views(
     """Train from the ImageNet encoder, or continue from `parent`'s, and calibrate on held-out patients."""
     training = task.training
     budget = Budget(training, progress)
-    torch.manual_seed(training.seed)
-    random = np.random.default_rng(training.seed)
+    torch.manual_seed(seed := training.seed + rank())
+    random = np.random.default_rng(seed)
     split = (split or (Split.of(parent.card.data) if parent else Split())).extended(labels)
     lessons = [label for label in labels if not split.holds_out(label)]
     views = sorted({label.view for label in lessons if label.view and label.span})
@@ -50,8 +50,7 @@ def train_views(
     if parent:
         profile, shape = parent.card.profile, parent.card.shape
     else:
-        profile = profile or PROFILES[training.profile]
-        profile = profile.model_copy(update=training.model_dump(include={"encoder", "size"}, exclude_none=True))
+        profile = training.adjusted(profile or PROFILES[training.profile])
         shape = (profile.size, profile.size) if profile.square else input_shape(some_cines(lessons), profile.size)
     network = StanLoc(profile, len(views), 0, pretrained=not parent)
     if parent:  # the head knows no view by name, so only the classifier depends on which there are
@@ -59,7 +58,7 @@ def train_views(
         kept = {key: value for key, value in parent.network.state_dict().items() if not key.startswith(dropped)}
         network.load_state_dict(kept, strict=False)
     network.frames.encoder.freeze_stem()
-    network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    placed(network)
 
     sweeps = [Sweep.load(cine, own, views, shape) for cine, own in by_cine(lessons)]
     looks = Looks(profile, shape, random)
@@ -92,10 +91,10 @@ def tune_encoder(network: StanLoc, batches: FrameBatches, stage: Iterable[float]
 
     def loss() -> Tensor:
         images, allowed, position = (part.to(device()) for part in batches.draw(FRAME_BATCH))
-        tokens, placed = network.frames(images).tokens, position.isfinite()
+        tokens, known = network.frames(images).tokens, position.isfinite()
         log_p = network.frames.classify(tokens)
         wrong = -0.97 * log_p.masked_fill(~allowed, -torch.inf).logsumexp(1).mean() - 0.03 * log_p.mean()
-        astray = F.smooth_l1_loss(network.frames.position(tokens)[placed], position[placed], reduction="sum", beta=0.15)
+        astray = F.smooth_l1_loss(network.frames.position(tokens)[known], position[known], reduction="sum", beta=0.15)
         return wrong + POSITION_WEIGHT * astray / FRAME_BATCH
 
     optimise(network.frames, loss, stage, learning_rate=1.5e-3, weight_decay=0.05)

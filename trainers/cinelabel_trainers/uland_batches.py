@@ -11,7 +11,7 @@ from torch import Tensor
 from cinelabel.arrays import Floats, Pixels
 from cinelabel.cine.cine import Cine
 from cinelabel.labels import LandmarkLabel
-from cinelabel.uland.network import MIRRORED, PHASE, UPSIDE_DOWN, VIEW
+from cinelabel.uland.profile import MIRRORED, PHASE, UPSIDE_DOWN, VIEW
 from cinelabel_trainers import augment
 from cinelabel_trainers.overlays import Overlays, wipe_calipers
 

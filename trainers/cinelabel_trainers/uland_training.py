@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from cinelabel.cards import settle
-from cinelabel.encoder import as_batch, device
+from cinelabel.encoder import as_batch, device, placed, settle, weights_of
 from cinelabel.labels import LandmarkLabel, by_cine
 from cinelabel.tasks import LandmarkTask
 from cinelabel.uland import losses
 from cinelabel.uland.card import LandmarkCard
 from cinelabel.uland.decision import VIEW_LIMITS
 from cinelabel.uland.model import LandmarkModel, shows_colour
-from cinelabel.uland.network import VIEW, BayesianUNet, Pyramid
-from cinelabel.uland.profile import PROFILES, Profile
+from cinelabel.uland.network import BayesianUNet, Pyramid
+from cinelabel.uland.profile import PROFILES, VIEW, Profile
 from cinelabel_trainers.optimise import Budget, Progress, optimise, quiet
+from cinelabel_trainers.ranks import rank
 from cinelabel_trainers.splits import Split, input_shape, some_cines
 from cinelabel_trainers.uland_batches import Batch, Batches, Kind, examples_of
 from cinelabel_trainers.uland_calibration import calibrate
@@ -37,7 +37,7 @@ def train_landmarks(
     """Train from the ImageNet encoder, or continue from `parent`, and calibrate on held-out patients."""
     training = task.training
     budget = Budget(training, progress)
-    torch.manual_seed(training.seed)
+    torch.manual_seed(seed := training.seed + rank())
     split = (split or (Split.of(parent.card.data) if parent else Split())).extended(labels)
     lessons = [label for label in labels if not split.holds_out(label)]
     some = some_cines(lessons)
@@ -45,18 +45,17 @@ def train_landmarks(
     if parent:
         profile, shape = parent.card.profile, parent.card.shape
     else:
-        profile = profile or PROFILES[training.profile]
-        profile = profile.model_copy(update=training.model_dump(include={"encoder", "size"}, exclude_none=True))
+        profile = training.adjusted(profile or PROFILES[training.profile])
         shape = input_shape(some, profile.size) if profile.encoder else (profile.size, profile.size)
     network = BayesianUNet(profile, len(task.landmarks), pretrained=not parent)
     if parent:
         network.load_state_dict(parent.network.state_dict(), strict=False)  # all but its gate
     if isinstance(network.body, Pyramid) and profile.frozen_stem:
         network.body.encoder.freeze_stem()
-    network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    placed(network)
 
     examples = [one for cine, own in by_cine(lessons) for one in examples_of(cine, own, task.landmarks, shape)]
-    batches = Batches(examples, profile.batch, training.seed, verdicts=profile.verdicts)
+    batches = Batches(examples, profile.batch, seed, verdicts=profile.verdicts)
     optimise(
         network,
         lambda: batch_loss(network, profile, Batch(*(part.to(device()) for part in batches.draw()))),
@@ -81,7 +80,7 @@ def train_landmarks(
         gated=network.gate is not None,
         knows_colour=sum(map(shows_colour, some)) > len(some) / 4,
     )
-    model = calibrate(LandmarkModel(card, network), [label for label in labels if split.holds_out(label)])
+    model = calibrate(LandmarkModel(card, weights_of(network)), [label for label in labels if split.holds_out(label)])
     progress(1)
     return model
 
@@ -102,7 +101,7 @@ def _gate(parent: LandmarkModel, batches: Batches) -> BayesianUNet | None:
 
 def batch_loss(network: BayesianUNet, profile: Profile, batch: Batch) -> Tensor:
     """Soft Dice plus weighted BCE through the Monte-Carlo integral, and what the profile adds to them."""
-    mean, sigma, verdicts, _ = network(batch.images)
+    mean, sigma, verdicts = network(batch.images)
     mean, sigma, points = mean[batch.located], sigma[batch.located], batch.points[batch.located]
     centres = losses.cell_centres(mean, network.stride)
     target = losses.discs(points, centres, profile.radius, network.stride)

@@ -1,33 +1,32 @@
 """Commands that ask something of cines."""
 
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from cinelabel.errors import InputError
-from cinelabel_app.cli.terminal import AsJson, note
+from cinelabel_app.cli.terminal import AsJson, note, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
-    from cinelabel.cine.cine import Cine
-    from cinelabel.results import Location, Measurement
+    from cinelabel_app.archive.questions import Question
 
-Paths = Annotated[list[str], Argument(metavar="PATH...", help="Cines, or folders of them.")]
+Paths = Annotated[list[str], Argument(metavar="PATH...", help="Cines, folders of them, or DICOMweb addresses.")]
 ModelName = Annotated[str | None, Option(help="A model folder. Without it, the starter answers.")]
-Out = Annotated[Path | None, Option(help="Write the results as a CSV table.")]
+Out = Annotated[Path | None, Option(help="Write the results as a CSV table. A run that is cut short then resumes.")]
 Figures = Annotated[Path | None, Option(help="Write a picture of each result into this folder.")]
+PatientIds = Annotated[bool, Option("--patient-ids", help="Add each patient's ID to the results.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Ray cluster at this address, or `auto`.")]
+TABLE_ROWS = 200  # a long run prints its table in parts
 
 
 def inspect(paths: Paths, as_json: AsJson = False) -> None:
     """Show each cine's size, rate and scale."""
-    from cinelabel import results
-    from cinelabel_app.cli.files import for_each
+    from cinelabel_app.archive.questions import Inspecting
 
-    def ask(cine: "Cine", name: str) -> results.Inspection:
-        cine.frames[[0, -1]]  # a file that is cut short has a whole header
-        return results.inspect(cine)
-
-    for_each(paths, ask, as_json=as_json)
+    _ask(Inspecting(), paths, as_json)
 
 
 def measure(
@@ -41,54 +40,16 @@ def measure(
     markups: Annotated[Path | None, Option(help="Write volume, markups and maps for Slicer into this folder.")] = None,
     view: Annotated[str | None, Option(help="Measure only inside the clips that show this view.")] = None,
     finder: Annotated[str | None, Option(help="The model that finds --view. Without it, the starter does.")] = None,
+    patient_ids: PatientIds = False,
+    ray: Ray = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure on the frames that the model is sure of, or decline."""
-    from cinelabel import api
-    from cinelabel.stanloc.model import ViewModel
-    from cinelabel.uland.model import LandmarkModel
-    from cinelabel_app.cli.files import for_each
+    from cinelabel_app.archive.questions import Measuring
 
-    measurer = api.model_of(LandmarkModel, model)
-    view = view or measurer.card.task.view
-    seeker = api.model_of(ViewModel, finder) if view else None
-    if seeker and view:
-        seeker.view_named(view)
-
-    def ask(cine: "Cine", name: str) -> "Measurement":
-        reading = api.read(cine, measurer, view=view, finder=seeker, maps=bool(figures or maps or markups))
-        result = reading.result()
-        if figures:
-            from cinelabel.figures.measurement import draw_measurement
-
-            draw_measurement(reading, figures / f"{name}_measured.png")
-        if videos:
-            from cinelabel.exports.video import write_overlay
-
-            write_overlay(reading, videos / f"{name}_measured.mp4")
-        for folder in {maps, markups}:
-            if folder:
-                from cinelabel.exports.nrrd import write_maps
-
-                write_maps(reading, folder / f"{name}_maps.nrrd")
-        if markups:
-            from cinelabel.exports.markups import write_markups
-            from cinelabel.exports.nrrd import MAPS, write_map, write_volume
-
-            write_volume(cine, markups / f"{name}_volume.nrrd")
-            for kind in MAPS:
-                write_map(reading, kind, markups / f"{name}_{kind}.nrrd")
-            write_markups(result, cine, markups / f"{name}.mrk.json")
-        if sr:
-            from cinelabel.exports.report import NoReportError, machine_report
-
-            try:
-                (sr / f"{name}_report.dcm").write_bytes(machine_report(result, cine))
-            except NoReportError as objection:
-                note(f"No report for {result.file}: {objection}")
-        return result
-
-    for_each(paths, ask, as_json=as_json, out=out, folders=(figures, videos, maps, sr, markups))
+    folders = figures, videos, maps, sr, markups = _absolute(figures, videos, maps, sr, markups)
+    question = Measuring(_model(model), view, _model(finder), figures, videos, maps, sr, markups)
+    _ask(question, paths, as_json, out, folders, patient_ids, ray)
 
 
 def locate(
@@ -102,44 +63,64 @@ def locate(
     figures: Figures = None,
     mp4: Annotated[Path | None, Option(help="Write each clip's imaging region, as MP4, into this folder.")] = None,
     dicom: Annotated[Path | None, Option(help="Write each clip as DICOM, not anonymised, into this folder.")] = None,
+    patient_ids: PatientIds = False,
+    ray: Ray = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the clips that show a view, best first, or say that it is absent."""
     if (query is None) == (view is None):
         raise InputError("Say what to find, with either --query IMAGE or --view NAME.")
-    from cinelabel import api
-    from cinelabel.cine.read import read_cine
-    from cinelabel.stanloc.model import ViewModel, query_index
-    from cinelabel_app.cli.files import for_each
+    from cinelabel_app.archive.questions import Locating
 
-    finder = api.model_of(ViewModel, model)
-    finder = finder.with_bank(bank) if bank else finder
-    example = None
-    if view:
-        finder.view_named(view)
-    elif query:
-        try:
-            example = read_cine(query)
-            example.frames[query_index(example, query_frame)]
-        except InputError as error:
-            raise InputError(f"{query}: {error}") from error
+    query, bank, figures, mp4, dicom = _absolute(query, bank, figures, mp4, dicom)
+    question = Locating(_model(model), view, query, query_frame, bank, figures, mp4, dicom)
+    _ask(question, paths, as_json, out, (figures, mp4, dicom), patient_ids, ray)
 
-    def ask(cine: "Cine", name: str) -> "Location":
-        result = finder.locate(cine, view=view, query=example, query_frame=query_frame)
-        if figures:
-            from cinelabel.figures.location import draw_location
 
-            draw_location(result, cine, figures / f"{name}_located.png")
-        for clip in result.clips:
-            frames, stem = range(clip.start, clip.end + 1), f"{name}_frames_{clip.start}-{clip.end}"
-            if mp4:
-                from cinelabel.exports.video import write_clip
+def _absolute(*paths: Path | None) -> list[Path | None]:
+    """A worker on a cluster does not start in this folder."""
+    return [path and path.resolve() for path in paths]
 
-                write_clip(cine, frames, mp4 / f"{stem}.mp4")
-            if dicom:
-                from cinelabel.exports.dicom import write_dicom
 
-                write_dicom(cine, dicom / f"{stem}.dcm", frames)
-        return result
+def _model(name: str | None) -> str | None:
+    return name if name is None or name.startswith("starter:") else str(Path(name).absolute())
 
-    for_each(paths, ask, as_json=as_json, out=out, folders=(figures, mp4, dicom))
+
+def _ask(
+    question: "Question",
+    paths: Sequence[str],
+    as_json: bool,
+    out: Path | None = None,
+    folders: Sequence[Path | None] = (),
+    patient_ids: bool = False,
+    cluster: str | None = None,
+) -> None:
+    from cinelabel_app.archive.run import run
+    from cinelabel_app.archive.sources import estimate, sources
+
+    if out and (out.is_dir() or out.suffix.lower() not in (".csv", ".txt", "")):
+        raise InputError(f"--out writes a CSV table, so {out} will not do.")
+    for folder in filter(None, (*folders, out and out.parent)):
+        folder.mkdir(parents=True, exist_ok=True)
+    cines = sources(paths, list(filter(None, folders)), note)
+    watched = sys.stderr.isatty() and not as_json
+    total, lines, answered, failed = estimate(paths) if watched else None, list[tuple[str, str]](), False, False
+    with progress_bar("Reading cines", shown=watched) as progress:
+        for done, answer in enumerate(run(question, cines, out=out, patient_ids=patient_ids, cluster=cluster), 1):
+            for text in answer.notes:
+                note(text)
+            progress(done / total if total else 0)
+            if answer.content is None:
+                continue
+            answered, failed = True, failed or answer.failed
+            if as_json:
+                print_json(answer.content)
+            elif len(lines := [*lines, (answer.file, answer.summary)]) == TABLE_ROWS:
+                print_table(("file", "result"), lines)
+                lines = []
+    if lines:
+        print_table(("file", "result"), lines)
+    if not answered:
+        raise InputError(f"There are no cines in {', '.join(paths)}.")
+    if failed:
+        raise Exit(1)

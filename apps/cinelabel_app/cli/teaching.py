@@ -57,13 +57,17 @@ def train(
         raise InputError(f"{explain(error)}.") from error
     out.mkdir(parents=True, exist_ok=True)  # so that a folder that cannot be made fails now, not after training
 
+    from cinelabel.encoder import memory_explained
     from cinelabel.models import fitted, load_model, save_model
+    from cinelabel_trainers import ranks
     from cinelabel_trainers.train import train as train_model
 
-    start = fitted(load_model(parent), task) if parent else None
     name = re.sub(r"[^\w-]+", "_", out.resolve().name)
-    with progress_bar("Training") as progress:
+    with ranks.joined() as leads, progress_bar("Training", shown=leads) as progress, memory_explained():
+        start = fitted(load_model(parent), task) if parent else None
         model = train_model(name, task, table.lessons(), parent=start, progress=progress)
+    if not leads:
+        return None
     save_model(model, out)
     card = model.card
     if as_json:
@@ -98,7 +102,6 @@ def evaluate(
     from cinelabel.figures import evaluation
     from cinelabel.labels import ClipLabel, LandmarkLabel, by_cine
     from cinelabel.stanloc import metrics as clips
-    from cinelabel.stanloc.model import ViewModel
     from cinelabel.tables import read_table
     from cinelabel.uland import metrics as lengths
     from cinelabel.uland.model import LandmarkModel
@@ -107,7 +110,7 @@ def evaluate(
     table = read_table(labels)
     if figures:
         figures.mkdir(parents=True, exist_ok=True)
-    chosen = api.model_of(LandmarkModel, model) if table.landmarks else api.model_of(ViewModel, model)
+    chosen = api.measurer(model) if table.landmarks else api.finder(model)
     rows = (table.named(chosen.card.task.landmarks) if isinstance(chosen, LandmarkModel) else table).split(split)
     total = len({row.path for row in rows})
     if isinstance(chosen, LandmarkModel):

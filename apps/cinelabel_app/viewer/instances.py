@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 from cachetools import LRUCache, cached
 from pydicom import Dataset, uid
-from pydicom.valuerep import format_number_as_ds
 
 from cinelabel.cine.cine import Cine
 from cinelabel.cine.read import read_cine
 from cinelabel.errors import InputError, PacsError
-from cinelabel.exports.dicom import region_item, set_timing
+from cinelabel.exports.dicom import dataset, region_item, set_timing
 from cinelabel_app.store.catalogue import Item, UnknownError
 from cinelabel_app.store.directory import made_uid, valid
 from cinelabel_app.workspace import Workspace
@@ -27,7 +26,7 @@ def study_tags(workspace: Workspace, item: Item) -> dict[str, str]:
     """A file that names no patient goes by its own name."""
     tags = {key: value for key, value in workspace.catalogue.tags(item.id).items() if key in SHOWN_TAGS and value}
     name = item.name.replace("\\", " ").replace("=", " ")
-    return {"PatientName": name, "StudyDescription": name} | tags
+    return {"PatientName": name, "StudyDescription": name, "PatientID": ""} | tags
 
 
 def series_uid(workspace: Workspace, item: Item) -> str:
@@ -55,8 +54,8 @@ def _header(workspace: Workspace, item: Item) -> Dataset | None:
         raise
     except InputError:
         return None  # one damaged file must not keep its study from opening
-    uids, tags, record = workspace.directory.uids(item.id), workspace.catalogue.tags(item.id), Dataset()
-    record.update(study_tags(workspace, item))
+    uids, tags = workspace.directory.uids(item.id), workspace.catalogue.tags(item.id)
+    record = dataset(study_tags(workspace, item))
     record.StudyInstanceUID, record.SOPInstanceUID = uids.study, uids.instance
     record.SeriesInstanceUID, record.Modality = series_uid(workspace, item), "US"
     record.SeriesDescription = tags.get("SeriesDescription") or item.name[-64:].replace("\\", " ")
@@ -65,12 +64,11 @@ def _header(workspace: Workspace, item: Item) -> Dataset | None:
     record.Rows, record.Columns = cine.rows, cine.columns
     record.BitsAllocated, record.BitsStored, record.HighBit, record.PixelRepresentation = 8, 8, 7, 0
     record.SamplesPerPixel, record.PhotometricInterpretation = (3, "RGB") if colour else (1, "MONOCHROME2")
-    record.update({"PlanarConfiguration": 0} if colour else {"WindowCenter": 128, "WindowWidth": 256})
+    record.update(dataset({"PlanarConfiguration": 0} if colour else {"WindowCenter": 128, "WindowWidth": 256}))
     if len(cine) > 1:
         set_timing(record, len(cine), cine.fps or 25)
-    if cine.mm_per_px and cine.pixel_aspect != 1:  # OHIF draws pixels in proportion only from this tag
-        record.PixelSpacing = [format_number_as_ds(float(side)) for side in cine.mm_per_px[::-1]]
-    elif cine.scale.regions:
+    # Never PixelSpacing: where its two values differ, this OHIF swaps them in the points of its reports.
+    if cine.scale.regions:
         record.SequenceOfUltrasoundRegions = [region_item(region) for region in cine.scale.regions]
     return record
 

@@ -8,6 +8,7 @@ from pydicom import Dataset
 from pydicom.datadict import keyword_for_tag
 
 from cinelabel.errors import InputError, PacsError
+from cinelabel.exports.dicom import dataset
 from cinelabel.reports import Report
 from cinelabel_app.viewer.instances import SHOWN_TAGS, series_uid, study_tags
 from cinelabel_app.workspace import Workspace
@@ -28,8 +29,7 @@ def studies(workspace: Workspace, query: Mapping[str, str]) -> Iterator[Dataset]
     for uid, items in chosen.items():
         tags = study_tags(workspace, items[0]) if items else {}
         if items and all(_matches(key, tags.get(key, ""), asked[key]) for key in asked if key in SHOWN_TAGS):
-            record = Dataset()
-            record.update(tags)
+            record = dataset(tags)
             record.StudyInstanceUID, record.ModalitiesInStudy = uid, "US"
             record.NumberOfStudyRelatedInstances = len(items)
             yield record
@@ -43,7 +43,7 @@ def series(workspace: Workspace, study: str) -> list[Dataset]:
         record.SeriesDescription = workspace.catalogue.tags(item.id).get("SeriesDescription", "")
         record.NumberOfSeriesRelatedInstances = record.get("NumberOfSeriesRelatedInstances", 0) + 1
     for report in reports(workspace, study):
-        found.setdefault(report.SeriesInstanceUID, Dataset()).update({key: report.get(key) for key in SERIES_TAGS})
+        found.setdefault(report.SeriesInstanceUID, dataset({key: report.get(key) for key in SERIES_TAGS}))
     return list(found.values())
 
 

@@ -23,6 +23,15 @@ export class Viewer extends EventTarget {
     this.extensions = extensions;
     const changed = () => this.dispatchEvent(new Event("change"));
     document.addEventListener(cornerstone().Enums.Events.IMAGE_RENDERED, changed, true);
+    // The OHIF that we serve opens a report's cine on its first frame, and not on that of the report's line.
+    const { measurementService } = services;
+    measurementService.subscribe(measurementService.EVENTS.RAW_MEASUREMENT_ADDED, (/** @type {Ohif} */ added) => {
+      const { referencedImageId: image, displaySetInstanceUID: set } = added.measurement;
+      const grid = services.viewportGridService;
+      const open = () => this.shown && grid.getDisplaySetsUIDsForViewport(this.viewport.id).includes(set);
+      const jump = () => setTimeout(() => this.jump(frameOf(image), instanceOf(image)), 300);
+      if (image) until(open).then(jump, () => {});
+    });
     const grid = services.viewportGridService;
     for (const event of [grid.EVENTS.ACTIVE_VIEWPORT_ID_CHANGED, grid.EVENTS.GRID_STATE_CHANGED]) {
       grid.subscribe(event, () => setTimeout(changed));

@@ -29,7 +29,8 @@ class Landmarks:
         node = self._stage.make("mark points", "vtkMRMLMarkupsFiducialNode", "landmarks")
         node.GetDisplayNode().SetSelectedColor(*YELLOW)
         for index, name in enumerate(self._task["labels"]):
-            node.AddControlPoint(self._stage.to_world(*points.get(name, (0, 0))[:2], frame), name)
+            x, y = points.get(name, (0, 0))[:2]
+            node.AddControlPoint(self._stage.to_world(x, y, frame), name)
             if name not in points:
                 node.UnsetNthControlPointPosition(index)  # place mode then asks for it by name
         self._draw_lines()

@@ -1,9 +1,10 @@
 """The cine: frames with their timing, scale and identity."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -94,7 +95,24 @@ class Cine:
     def viewport(self, shape: tuple[int, int]) -> Viewport:
         return Viewport.fit(self.region, self.pixel_aspect, shape)
 
+    def shrink_for(self, viewport: Viewport) -> int:
+        """By how much the codec may shrink frames and still leave the network every pixel it has."""
+        return max(factor for factor in self.frames.shrinks if factor == 1 or factor <= viewport.step.min())
+
     def render(self, viewport: Viewport, indices: Sequence[int]) -> Iterator[Pixels]:
         """Network inputs for the frames at these ascending indices."""
-        shrink = max(factor for factor in self.frames.shrinks if factor == 1 or factor <= viewport.step.min())
-        return (viewport.render(frame, shrink) for frame in self.frames.stream(indices, shrink=shrink))
+        return (image for batch in self.batches(viewport, indices, 16) for image in batch())
+
+    def batches(
+        self, viewport: Viewport, indices: Sequence[int], size: int, flip: tuple[int, ...] = ()
+    ) -> Iterator[Callable[[], Pixels]]:
+        """The same, `size` frames at a time, as work that any thread can do. Only a video is decoded here."""
+        shrink = self.shrink_for(viewport)
+
+        def rendered(frames: Iterable[Pixels]) -> Pixels:
+            return np.ascontiguousarray(np.flip([viewport.render(frame, shrink) for frame in frames], flip))
+
+        whole = self.frames.stream(indices, shrink=shrink)
+        for start in range(0, len(indices), size):
+            own = self.frames.stream(indices[start : start + size], shrink=shrink)
+            yield partial(rendered, own if self.frames.seeks else list(islice(whole, size)))

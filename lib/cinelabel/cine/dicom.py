@@ -30,6 +30,9 @@ def read_dicom(path: Path) -> Cine:
         raise NotUltrasoundError("This is a DICOM directory, not a cine.")
     if (header.get("Modality") or "US") not in MODALITIES:
         raise NotUltrasoundError(f"This DICOM file is {header.Modality}, not ultrasound.")
+    kind = getattr(header.get("SOPClassUID"), "name", "")
+    if "Rows" not in header and kind.endswith("Storage") and "Image" not in kind:
+        raise NotUltrasoundError(f"This DICOM file is no image, but {kind.removesuffix(' Storage')}.")
     if "Rows" not in header:
         raise InputError("This file holds no DICOM image: it is cut short, or is not DICOM at all.")
     if pixel_offset >= path.stat().st_size and not header.file_meta.TransferSyntaxUID.is_deflated:

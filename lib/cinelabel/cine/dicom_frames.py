@@ -17,6 +17,8 @@ from cinelabel.cine.frames import Frames
 from cinelabel.errors import InputError
 
 ELEMENT_HEADER = 12  # tag, VR and length, ahead of encapsulated pixel data
+ITEM_HEADER = 8
+START_OF_IMAGE = b"\xff\xd8\xff"
 JPEG_XL = ("1.2.840.10008.1.2.4.110", "1.2.840.10008.1.2.4.111", "1.2.840.10008.1.2.4.112")
 
 
@@ -48,14 +50,16 @@ class PydicomFrames(Frames):
         super().__init__(int(header.get("NumberOfFrames") or 1), header.Rows, header.Columns)
         self._path = path
         self._header = header
+        syntax = header.file_meta.get("TransferSyntaxUID")
+        # pydicom goes straight to a frame only in a file that has its preamble and is not deflated.
+        self._in_place = bool(syntax and not syntax.is_deflated and header.preamble is not None)
+        self.seeks = self._in_place and not syntax.is_compressed
 
     def _decode(self, indices: Sequence[int], colour: bool, shrink: int) -> Iterator[Pixels]:
         return (self._displayed(stored) for stored in iter_pixels(self._source(), indices=indices))
 
     def _source(self) -> Path | Dataset:
-        """pydicom seeks to single frames only in a file that has its preamble and is not deflated."""
-        syntax = self._header.file_meta.get("TransferSyntaxUID")
-        if syntax and not syntax.is_deflated and self._header.preamble is not None:
+        if self._in_place:
             return self._path
         whole = dcmread(self._path, force=True)
         whole.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian)
@@ -87,7 +91,7 @@ class JpegFrames(PydicomFrames):
 
     def __init__(self, path: Path, header: Dataset, pixel_offset: int) -> None:
         super().__init__(path, header)
-        self._offset = pixel_offset + ELEMENT_HEADER
+        self._offset, self.seeks = pixel_offset + ELEMENT_HEADER, True
 
     def _decode(self, indices: Sequence[int], colour: bool, shrink: int) -> Iterator[Pixels]:
         with self._path.open("rb") as file:
@@ -97,7 +101,27 @@ class JpegFrames(PydicomFrames):
                 yield np.asarray(image)
 
     def _encoded(self, file: BinaryIO, indices: Sequence[int]) -> Iterator[bytes]:
-        file.seek(self._offset)
-        wanted = set(indices)
-        encoded = encaps.generate_frames(file, number_of_frames=len(self))
-        return (data for index, data in enumerate(encoded) if index in wanted)
+        for index in indices:
+            if index < len(self._fragments):
+                yield b"".join(_fragment(file, offset) for offset in self._fragments[index])
+
+    @cached_property
+    def _fragments(self) -> list[list[int]]:
+        """Where each frame's fragments lie. Few scanners write the table for that, and pydicom searches each time."""
+        frames: list[list[int]] = []
+        with self._path.open("rb") as file:
+            file.seek(self._offset)
+            encaps.parse_basic_offsets(file)
+            offsets = encaps.parse_fragments(file)[1]
+            for offset in offsets:
+                file.seek(offset + ITEM_HEADER)
+                begins = len(self) > 1 and (len(offsets) == len(self) or file.read(3) == START_OF_IMAGE)
+                if begins or not frames:
+                    frames.append([])
+                frames[-1].append(offset)
+        return frames
+
+
+def _fragment(file: BinaryIO, offset: int) -> bytes:
+    file.seek(offset + 4)
+    return file.read(int.from_bytes(file.read(4), "little"))

@@ -24,6 +24,7 @@ class Frames(ABC, np.lib.mixins.NDArrayOperatorsMixin):
     dtype = np.dtype(np.uint8)
     ndim = 3
     shrinks: tuple[int, ...] = (1,)  # factors by which the codec can shrink a frame while it decodes
+    seeks = True  # any frame is as quick to reach as the next
 
     def __init__(self, count: int, rows: int, columns: int) -> None:
         if min(count, rows, columns) < 1:

@@ -1,6 +1,7 @@
 """The one reader: from any supported file to a `Cine`."""
 
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from cinelabel.errors import InputError
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".ogv", ".flv", ".gif")
 DICOM_SUFFIXES = (".dcm", ".dicom")
 STILL_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
+BARE_DICOM = re.compile(rb"\x08\0[\0\x05\x08]\0(UL|CS|[\x02-\x40]\0\0\0)")  # old exports have no preamble
 
 # Scanners bend the standard in ways that do not touch what is read here, and the warnings quote patient data.
 warnings.filterwarnings("ignore", module=r"(py|high)dicom\.")
@@ -42,13 +44,15 @@ def read_cine(path: str | os.PathLike[str]) -> Cine:
         raise InputError(f"The file is damaged or is not what its name says: {detail}") from error
 
 
-def find_cines(folder: Path) -> Iterator[Path]:
-    """Files under a folder that look like cines, in a stable order. Hidden files and folders are passed over."""
-    for parent, folders, names in os.walk(folder):
+def walk(folder: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
+    """The files under a folder, in a stable order. Hidden files and folders are passed over."""
+    for parent, folders, names in os.walk(folder, onerror=on_error):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(names):
-            if not name.startswith(".") and looks_like_cine(path := Path(parent, name)):
-                yield path
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+def find_cines(folder: Path) -> Iterator[Path]:
+    return filter(looks_like_cine, walk(folder))
 
 
 def looks_like_cine(path: Path) -> bool:
@@ -68,7 +72,7 @@ def _reader(path: Path) -> Callable[[Path], Cine] | None:
     """Content decides, since exports often have no suffix or the wrong one; then the name does."""
     with path.open("rb") as file:
         head = file.read(132)
-    if head[128:] == b"DICM":
+    if head[128:] == b"DICM" or BARE_DICOM.match(head):
         return dicom.read_dicom
     if head.startswith((b"\x89PNG", b"\xff\xd8\xff")):
         return still.read_still

@@ -1,7 +1,9 @@
 """MP4, AVI and the like. A frame's number is its place in decoding order, never a time divided by a rate."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 
@@ -14,9 +16,11 @@ from cinelabel.arrays import Pixels
 from cinelabel.cine.cine import Cine
 from cinelabel.cine.frames import Frames
 from cinelabel.errors import InputError
+from cinelabel.runtime import cores
 
 # Playlists and the like are left out: they would make FFmpeg open other files or addresses.
 CONTAINERS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,ogg,flv,gif,h264,hevc"
+SHORT_PIXELS = 80_000_000
 SEEKABLE = ("mov", "matroska")  # containers whose time stamps identify a frame
 
 
@@ -26,6 +30,8 @@ def read_video(path: Path) -> Cine:
 
 
 class VideoFrames(Frames):
+    seeks = False
+
     def __init__(self, source: Path | bytes) -> None:
         self._source = source
         with self._open() as container:
@@ -62,16 +68,18 @@ class VideoFrames(Frames):
         return av.open(file, "r", options={"format_whitelist": CONTAINERS})
 
     def _decode(self, indices: Sequence[int], colour: bool, shrink: int) -> Iterator[Pixels]:
+        # PyAV's shared scaler keeps threads, and would hang in the forked workers of a DataLoader.
+        scaler, short = VideoReformatter(), math.prod(self.shape) <= SHORT_PIXELS
+        whole = _whole(self) if short and len(indices) > 1 else []
+        for frame in (whole[index] for index in indices) if len(whole) == len(self) else self.decoded(indices):
+            yuv = frame.format.name.startswith(("yuv", "gray", "nv"))
+            pixels = scaler.reformat(frame, format="gray" if yuv and not colour else "rgb24", threads=1).to_ndarray()
+            yield np.ascontiguousarray(np.rot90(pixels, self._turns), np.uint8)
+
+    def decoded(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
         with self._open() as container:
-            # PyAV's shared scaler keeps threads, and would hang in the forked workers of a DataLoader.
-            scaler = VideoReformatter()
-            pick = self._by_stamp if self._stamps else self._by_count
-            for frame in pick(container, indices):
-                yuv = frame.format.name.startswith(("yuv", "gray", "nv"))
-                pixels = scaler.reformat(
-                    frame, format="gray" if yuv and not colour else "rgb24", threads=1
-                ).to_ndarray()
-                yield np.ascontiguousarray(np.rot90(pixels, self._turns), np.uint8)
+            container.streams.video[0].thread_type, container.streams.video[0].thread_count = "AUTO", cores()
+            yield from (self._by_stamp if self._stamps else self._by_count)(container, indices)
 
     def _by_count(self, container: InputContainer, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
         wanted = set(indices)
@@ -90,3 +98,12 @@ class VideoFrames(Frames):
                 return
             yield frame
             position = index + 1
+
+
+@lru_cache(1)
+def _whole(video: VideoFrames) -> list[av.VideoFrame]:
+    """Sampling a short video decodes nearly all of it, so the last one is kept for the pass that follows."""
+    try:
+        return list(video.decoded(range(len(video))))
+    except av.FFmpegError:
+        return []  # decoding frame by frame then names the one at fault

@@ -1,5 +1,6 @@
 """A cine, or a clip of one, as a new ultrasound DICOM instance."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,13 @@ def write_dicom(cine: Cine, path: Path, frames: range | None = None, description
     record.save_as(path, enforce_file_format=True)
 
 
+def dataset(tags: Mapping[str, object]) -> Dataset:
+    record = Dataset()
+    for keyword, value in tags.items():
+        setattr(record, keyword, value)
+    return record
+
+
 def set_timing(record: Dataset, frames: int, fps: float | None) -> None:
     record.NumberOfFrames = frames
     record.FrameIncrementPointer = Tag("FrameTime")
@@ -58,9 +66,7 @@ def _derived(path: Path) -> Dataset:
 
 
 def _new(cine: Cine) -> Dataset:
-    record = Dataset()
-    for keyword in REQUIRED_EMPTY:
-        setattr(record, keyword, None)
+    record = dataset(dict.fromkeys(REQUIRED_EMPTY))
     record.Modality = "US"
     record.ImageType = ["DERIVED", "SECONDARY"]
     record.StudyInstanceUID = uid.generate_uid()

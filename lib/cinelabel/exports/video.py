@@ -21,7 +21,7 @@ def write_clip(cine: Cine, frames: range, path: Path) -> None:
 
 def write_overlay(reading: Reading, path: Path) -> None:
     """The cine with calipers and their values on the key frames."""
-    cine, result = reading.cine, reading.result()
+    cine, result = reading.cine, reading.measurement
     viewport, font = _viewport(cine, LEAST_HEIGHT), ImageFont.load_default(16)
 
     def drawn() -> Iterator[Image.Image]:

@@ -14,7 +14,7 @@ from cinelabel.uland.reading import Reading
 
 def draw_measurement(reading: Reading, path: Path) -> None:
     """The reading must have kept its maps."""
-    result, cine = reading.result(), reading.cine
+    result, cine = reading.measurement, reading.cine
     frame = reading.surest() if result.frame is None else result.frame
     figure = page(result.summary(), 12, 6.8 if len(cine) > 1 else 4.6, result)
     layout = [["frame", "epistemic", "aleatoric"], *[["time"] * 3] * (len(cine) > 1)]

@@ -11,7 +11,7 @@ from cinelabel.exports.dicom import write_dicom
 from cinelabel.phantoms.beat import LANDMARKS, beat_phantom
 from cinelabel.phantoms.scanner import FPS, MM_PER_PX
 from cinelabel.phantoms.sweep import HARDNESS, sweep_phantom
-from cinelabel.tables import format_table
+from cinelabel.sheets import format_table
 
 
 def write_phantom(frames: Pixels, path: Path) -> Path:

@@ -1,9 +1,9 @@
 """A trained STAN-LOC model, and the way from a sweep and a query to clips."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +12,12 @@ from cachetools import LRUCache
 from scipy.special import expit, log_softmax
 from torch import Tensor
 
-from cinelabel.arrays import Floats, Pixels
+from cinelabel import runtime
+from cinelabel.arrays import Floats, Pixels, Weights
 from cinelabel.cine.cine import Cine
 from cinelabel.cine.geometry import Box, Viewport
 from cinelabel.cine.read import find_cines, read_cine
-from cinelabel.encoder import as_batch
+from cinelabel.encoder import weights_of, with_weights
 from cinelabel.errors import InputError
 from cinelabel.results import Clip, Curves, Location, source
 from cinelabel.stanloc import decision
@@ -24,6 +25,7 @@ from cinelabel.stanloc.card import ViewCard
 from cinelabel.stanloc.network import END, INSIDE, START, Features, StanLoc
 from cinelabel.stanloc.selection import select
 
+BATCH = 8
 CACHED_FRAMES = 40_000  # about 300 MB
 NO_VIEW = 0.97  # a query that the classifier puts in no view this surely is untrained
 SURE = 0.6
@@ -40,6 +42,21 @@ class ViewModel:
         default_factory=lambda: LRUCache(CACHED_FRAMES, lambda features: len(features.tokens)), init=False, repr=False
     )
     _lock: threading.Lock = field(default_factory=threading.Lock, init=False, repr=False)
+
+    @classmethod
+    def of(cls, card: ViewCard, weights: Weights) -> "ViewModel":
+        return cls(card, with_weights(StanLoc(card.profile, len(card.views), len(card.bank)), weights))
+
+    @property
+    def weights(self) -> Weights:
+        return weights_of(self.network)
+
+    @cached_property
+    def runner(self) -> runtime.Runner:
+        """Of the encoder, which is nearly all of the work. The head stays in PyTorch."""
+        encoder, card = self.network.frames, self.card
+        example = [np.zeros((2, *card.shape), np.uint8)]
+        return runtime.runner(lambda: encoder, weights_of(encoder), repr((card.profile, card.shape)), lambda: example)
 
     @property
     def views(self) -> tuple[str, ...]:
@@ -100,18 +117,25 @@ class ViewModel:
         with self._lock:
             features = self._cache.get(key)
         if features is None:
-            features = self.encode(cine.render(cine.viewport(self.card.shape), range(len(cine))))
+            features = self._encode(cine.batches(cine.viewport(self.card.shape), range(len(cine)), BATCH))
             if len(cine) <= CACHED_FRAMES:
                 with self._lock:
                     self._cache[key] = features
         return features
 
-    @torch.inference_mode()
+    def forget(self) -> None:
+        with self._lock:
+            self._cache.clear()
+
     def encode(self, images: Iterable[Pixels]) -> Features:
-        stream, parts = iter(images), []
-        while chunk := list(islice(stream, 16)):
-            parts.append(self.network.frames(as_batch(np.stack(chunk), self.network.bank.device)))
-        return Features(*(torch.cat(each) for each in zip(*parts, strict=True)))
+        stack = np.stack(list(images))
+        return self._encode(stack[start : start + BATCH].copy for start in range(0, len(stack), BATCH))
+
+    def _encode(self, batches: Iterable[Callable[[], Pixels]]) -> Features:
+        run = self.runner
+        parts = runtime.in_parallel(partial(lambda batch: run(batch()), batch) for batch in batches)
+        joined = (np.concatenate(each) for each in zip(*parts, strict=True))
+        return Features(*(torch.from_numpy(each).to(self.network.bank.device) for each in joined))
 
     def view_named(self, view: str) -> str:
         if (name := self._known(view)) is None:

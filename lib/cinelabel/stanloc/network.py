@@ -3,11 +3,13 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cinelabel.encoder import Encoder
+from cinelabel.arrays import Floats, covered
+from cinelabel.encoder import Encoder, mixed_precision
 from cinelabel.stanloc.profile import Profile
 
 START, END, INSIDE = range(3)  # the head's outputs, in order
@@ -20,6 +22,16 @@ class Features(NamedTuple):
 
     tokens: Tensor  # [T, grid * grid, channels]
     pattern: Tensor  # [T, D] early features by place: what the frame looks like, whatever its view
+
+
+def pool(maps: Tensor, grid: int) -> Tensor:
+    """`[B, C, grid * grid]`: adaptive average pooling as one product, since ONNX has none for uneven cells."""
+
+    def shares(side: int) -> Floats:
+        inside = [covered([(n * side // grid, -(-(n + 1) * side // grid) - 1)], side) for n in range(grid)]
+        return np.array([cell / cell.sum() for cell in inside], np.float32)
+
+    return maps.flatten(2) @ torch.from_numpy(np.kron(*(shares(int(side)) for side in maps.shape[2:])).T).to(maps)
 
 
 class FrameEncoder(nn.Module):
@@ -41,9 +53,15 @@ class FrameEncoder(nn.Module):
         self.register_buffer("places", torch.zeros(views))
 
     def forward(self, images: Tensor) -> Features:
-        _, early, _, deep = self.encoder(images)
-        tokens = F.adaptive_avg_pool2d(self.embed(deep), self.grid).flatten(2).transpose(1, 2)
-        return Features(tokens, F.adaptive_avg_pool2d(early.detach(), PATTERN_GRID).flatten(1))
+        with mixed_precision(self, images):
+            _, early, _, deep = (level.float() for level in self.encoder(images))
+        return Features(
+            pool(self.embed(deep), self.grid).transpose(1, 2), pool(early.detach(), PATTERN_GRID).flatten(1)
+        )
+
+    def look(self, frames: Tensor) -> Features:
+        """From uint8 frames `[B, H, W]`."""
+        return self.forward(frames[:, None].float() / 255)
 
     def classify(self, tokens: Tensor) -> Tensor:
         """Log-probabilities of the classes."""

@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-from cinelabel.encoder import MOBILENET
 from cinelabel.frozen import Frozen
-from cinelabel.tasks import EncoderName
+from cinelabel.tasks import MOBILENET, EncoderName
 
 DistanceName = Literal["euclidean", "cosine", "kl"]
 

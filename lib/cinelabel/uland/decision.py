@@ -5,14 +5,13 @@ from collections.abc import Collection, Mapping
 from enum import StrEnum
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from cinelabel.arrays import Flags, Floats, runs
 from cinelabel.frozen import Frozen
 from cinelabel.tasks import LandmarkTask
 from cinelabel.uland.evidence import Evidence
-from cinelabel.uland.network import PHASE, VIEW
-from cinelabel.uland.profile import Profile
+from cinelabel.uland.profile import PHASE, VIEW, Profile
 
 # The view verdict is a trained probability. Its bound stays between 0.5 and 0.12 whatever the held-out frames say:
 # stricter would turn away other scanners, and looser would let in what it was taught to refuse.
@@ -71,7 +70,7 @@ def keep_bounds(scores: Floats, keep: float, least_spread: float) -> Bounds:
     """
     count = len(scores)
     spread = max(float(scores.std(ddof=1)) if count > 1 else 0.0, least_spread)
-    student = scores.mean() + stats.t.ppf(keep, max(count - 1, 4)) * spread * math.sqrt(1 + 1 / count)
+    student = scores.mean() + stdtrit(max(count - 1, 4), keep) * spread * math.sqrt(1 + 1 / count)
     by_rank = conformal_quantile(scores, keep)
     return Bounds(high=student if by_rank is None else max(student, by_rank), spread=spread)
 

@@ -1,20 +1,16 @@
 """What the network says about each frame, before any decision: points, blobs, doubt and verdicts."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
-from itertools import islice
+from functools import partial
 
 import numpy as np
-import torch
 from scipy import ndimage
-from scipy.optimize import linear_sum_assignment
-from torch import Tensor
 
 from cinelabel.arrays import Flags, Floats, Ints, Pixels
-from cinelabel.encoder import as_batch
-from cinelabel.uland.losses import cell_centres, odds_centre
-from cinelabel.uland.network import VIEW, BayesianUNet
+from cinelabel.runtime import Runner, in_parallel
+from cinelabel.uland import dropout
 from cinelabel.uland.profile import Profile
 
 BLANK_SPREAD = 1.5  # grey levels
@@ -47,70 +43,54 @@ class Evidence:
 
 
 def gather(
-    network: BayesianUNet,
+    run: Runner,
     profile: Profile,
     layout: Floats,
-    frames: Iterable[Pixels],
+    batches: Iterable[Callable[[], Pixels]],
     *,
     passes: int,
     maps: bool = False,
 ) -> Evidence:
-    """Run the network over frames, a few at a time. With no `passes` there is no dropout and no epistemic doubt.
+    """Run the network over batches of frames. With no `passes` there is no dropout and no epistemic doubt.
 
     `layout` holds the landmarks' usual places, which name the blobs of a shared heatmap.
     """
-    stream, parts = iter(frames), []
-    while chunk := list(islice(stream, 8 if profile.encoder else 2)):
-        parts.append(_examine(network, profile, layout, np.stack(chunk), passes, maps))
+    parts = list(in_parallel(partial(_examine, run, profile, layout, batch, passes, maps) for batch in batches))
     return Evidence(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Evidence)))
 
 
-@torch.inference_mode()
 def _examine(
-    network: BayesianUNet, profile: Profile, layout: Floats, frames: Pixels, passes: int, maps: bool
+    run: Runner, profile: Profile, layout: Floats, batch: Callable[[], Pixels], passes: int, maps: bool
 ) -> Evidence:
-    images = as_batch(frames, network.mean.weight.device)
-    mean, sigma, verdicts, features = network(images)
-    if network.gate:
-        verdicts[:, VIEW] = verdicts[:, VIEW].minimum(network.gate(images).verdicts[:, VIEW])
-    heat, spread = moments(network.sample(images, features, passes)) if passes else (mean.sigmoid(), 0 * mean)
+    mean, sigma, verdicts, heat, spread = dropout.look(run, profile, frames := batch(), passes)
     if profile.z_limit:
         epistemic, aleatoric = spread.sum((2, 3)), sigma.sum((2, 3))
     else:  # per unit of heat: a plain sum is small for a faint heatmap, which is the doubtful case
         mass = heat.sum((2, 3)) + 1e-6
         epistemic, aleatoric = spread.sum((2, 3)) / mass, (sigma * heat).sum((2, 3)) / mass
 
-    centres = cell_centres(mean, network.stride)
-    least = profile.least_blob * math.pi * (profile.radius / network.stride) ** 2
-    planes = heat.cpu().numpy()
-    blobs = [[find_blobs(plane, least, profile.rival_blob) for plane in frame] for frame in planes]
+    stride = frames.shape[1] // mean.shape[2]
+    least = profile.least_blob * math.pi * (profile.radius / stride) ** 2
+    blobs = [[find_blobs(plane, least, profile.rival_blob) for plane in frame] for frame in heat]
     if profile.shared_map:
-        points = np.stack([_name((found + 0.5) * network.stride - 0.5, layout) for (found,) in blobs])
+        cells = np.stack([_name(found, (layout + 0.5) / stride - 0.5) for (found,) in blobs])
     else:
-        points = np.array([[one[0] if len(one) else (np.nan, np.nan) for one in frame] for frame in blobs])
-        points = (points + 0.5) * network.stride - 0.5
+        cells = np.array([[one[0] if len(one) else (np.nan, np.nan) for one in frame] for frame in blobs])
     if profile.coordinate_weight:
-        points = _refine(mean, centres, points, 2.5 * profile.radius)
+        cells = _refine(mean, cells, 2.5 * profile.radius / stride)
     counts: Ints = np.array([[len(one) for one in frame] for frame in blobs])
 
-    shape = points.shape[:2]
-    pictures = torch.stack([heat, spread, sigma], 1).amax(2) if maps else mean.new_zeros(len(mean), 3, 0, 0)
+    shape = cells.shape[:2]
     return Evidence(
-        points=points,
+        points=(cells + 0.5) * stride - 0.5,
         clean=np.broadcast_to(counts == (len(layout) if profile.shared_map else 1), shape),
-        epistemic=np.broadcast_to(epistemic.cpu().numpy(), shape),
-        aleatoric=np.broadcast_to(aleatoric.cpu().numpy(), shape),
-        verdicts=verdicts.cpu().numpy(),
+        epistemic=np.broadcast_to(epistemic, shape),
+        aleatoric=np.broadcast_to(aleatoric, shape),
+        verdicts=verdicts,
         seen=np.ones(len(frames), bool),
         blank=_middle(frames).std(axis=(1, 2)) < BLANK_SPREAD,
-        maps=pictures.cpu().numpy(),
+        maps=np.stack([heat, spread, sigma], 1).max(2) if maps else np.zeros((len(mean), 3, 0, 0), np.float32),
     )
-
-
-def moments(samples: Tensor) -> tuple[Tensor, Tensor]:
-    """Eq. 3: the heatmap is the mean over dropout passes (axis 1), and epistemic doubt is their standard deviation."""
-    heat = samples.mean(1)
-    return heat, (samples - heat[:, None]).square_().mean(1).sqrt_()
 
 
 def find_blobs(heat: Floats, least_area: float, rival_share: float) -> Floats:
@@ -126,6 +106,8 @@ def find_blobs(heat: Floats, least_area: float, rival_share: float) -> Floats:
 
 def _name(blobs: Floats, layout: Floats) -> Floats:
     """Give each landmark the blob that best keeps the usual arrangement."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and only the paper's profile needs it
+
     if len(blobs) < len(layout):
         return np.full_like(layout, np.nan)
     blobs = blobs[: len(layout)]
@@ -133,10 +115,14 @@ def _name(blobs: Floats, layout: Floats) -> Floats:
     return np.asarray(blobs[linear_sum_assignment(np.square(offsets).sum(-1))[1]])
 
 
-def _refine(logits: Tensor, centres: Tensor, points: Floats, reach: float) -> Floats:
-    far = (centres - torch.from_numpy(points).to(centres)[:, :, None, None]).square().sum(-1) > reach**2
-    refined = odds_centre(logits.masked_fill(far, -torch.inf), centres).cpu().numpy()
-    return np.where(np.isnan(points), np.nan, refined)
+def _refine(logits: Floats, cells: Floats, reach: float) -> Floats:
+    """The centre of gravity of the odds near each blob, which is what the coordinate loss trains."""
+    y, x = (np.arange(side, dtype=np.float32) for side in logits.shape[2:])
+    near = np.nan_to_num(cells).astype(np.float32)[..., None, None]
+    logits = np.where((x - near[:, :, 0]) ** 2 + (y[:, None] - near[:, :, 1]) ** 2 > reach**2, -np.inf, logits)
+    odds = np.exp(logits - logits.max((2, 3), keepdims=True))
+    centres = np.stack([odds.sum(2) @ x, odds.sum(3) @ y], -1) / odds.sum((2, 3))[..., None]
+    return np.where(np.isnan(cells), np.nan, centres)
 
 
 def _middle(frames: Pixels) -> Pixels:

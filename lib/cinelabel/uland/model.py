@@ -1,21 +1,30 @@
 """A trained U-LanD model, and the way from a cine to its reading."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit
 
+from cinelabel import runtime
+from cinelabel.arrays import Pixels, Weights
 from cinelabel.cine.cine import Cine
 from cinelabel.cine.content import colour_share
 from cinelabel.errors import InputError
 from cinelabel.tasks import LandmarkTask
 from cinelabel.uland.card import LandmarkCard
 from cinelabel.uland.decision import VIEW_LIMITS
+from cinelabel.uland.dropout import no_dropout
 from cinelabel.uland.evidence import Evidence, gather
-from cinelabel.uland.network import MIRRORED, UPSIDE_DOWN, VIEW, BayesianUNet
+from cinelabel.uland.profile import MIRRORED, UPSIDE_DOWN, VIEW
 from cinelabel.uland.reading import Reading
 
+if TYPE_CHECKING:
+    from cinelabel.uland.network import BayesianUNet
+
+BATCH = 4  # frames: few enough to stay in a core's cache
 COLOUR_SHARE = 0.004  # of the imaging region; a small jet covers about this much
 ORIENTATIONS = ("upright", "mirrored", "upside down", "mirrored and upside down")
 COLOUR = "Colour Doppler covers the anatomy; this model measures on plain 2D pictures."
@@ -24,7 +33,26 @@ COLOUR = "Colour Doppler covers the anatomy; this model measures on plain 2D pic
 @dataclass(frozen=True, eq=False)
 class LandmarkModel:
     card: LandmarkCard
-    network: BayesianUNet
+    weights: Weights
+
+    @cached_property
+    def network(self) -> "BayesianUNet":
+        """In PyTorch, to train on from."""
+        from cinelabel.encoder import with_weights
+        from cinelabel.uland.network import BayesianUNet
+
+        card = self.card
+        return with_weights(BayesianUNet(card.profile, len(card.task.landmarks), gated=card.gated), self.weights)
+
+    @cached_property
+    def runner(self) -> runtime.Runner:
+        card = self.card
+        return runtime.runner(
+            lambda: self.network,
+            self.weights,
+            repr((card.profile, card.shape, len(card.task.landmarks), card.gated)),
+            lambda: [np.zeros((2, *card.shape), np.uint8), *no_dropout(card.profile, card.shape)],
+        )
 
     def for_task(self, task: LandmarkTask) -> "LandmarkModel":
         """The same network with a task's own lengths and pooling. An interval stays only where it still holds."""
@@ -52,12 +80,12 @@ class LandmarkModel:
         """Look at all frames, or at these ascending ones. `maps` keeps the heatmap and both uncertainty maps."""
         indices = range(len(cine)) if frames is None else frames
         viewport = cine.viewport(self.card.shape)
-        passes = self.card.profile.passes if dropout else 0
+        profile, layout, run = self.card.profile, np.array(self.card.layout), self.runner
 
         def look(turn: int) -> Evidence:
             axes = tuple(axis for bit, axis in ((1, -1), (2, -2)) if turn & bit)
-            inputs = (np.flip(image, axes) for image in cine.render(viewport, indices))
-            seen = gather(self.network, self.card.profile, np.array(self.card.layout), inputs, passes=passes, maps=maps)
+            batches = cine.batches(viewport, indices, BATCH if profile.encoder else 1, flip=axes)
+            seen = gather(run, profile, layout, batches, passes=profile.passes * dropout, maps=maps)
             far_side = np.array(self.card.shape[::-1]) - 1
             points = np.where([turn & 1, turn & 2], far_side - seen.points, seen.points)
             return replace(seen, points=points, maps=np.flip(seen.maps, axes))
@@ -84,13 +112,12 @@ class LandmarkModel:
         if self.card.knows_colour or cine.samples[0].ndim == 2:
             return None
         # Flow may show in part of the beat only, so the frames to be reported are looked at as well as the samples.
-        reported = sorted({length.frame for length in reading.result().measurements.values()})
-        frames = [*cine.samples, *cine.frames.stream(reported, colour=True)]
-        return COLOUR if any(colour_share(frame, cine.region) > COLOUR_SHARE for frame in frames) else None
+        reported = sorted({length.frame for length in reading.measurement.measurements.values()})
+        return COLOUR if shows_colour(cine, cine.frames.stream(reported, colour=True)) else None
 
 
-def shows_colour(cine: Cine) -> bool:
-    return any(colour_share(frame, cine.region) > COLOUR_SHARE for frame in cine.samples)
+def shows_colour(cine: Cine, more: Iterable[Pixels] = ()) -> bool:
+    return any(colour_share(frame, cine.region) > COLOUR_SHARE for frame in (*cine.samples, *more))
 
 
 def _turn(evidence: Evidence) -> int:

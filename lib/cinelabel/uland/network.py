@@ -6,17 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cinelabel.encoder import Encoder
+from cinelabel.encoder import Encoder, mixed_precision
 from cinelabel.uland.profile import Profile
-
-VIEW, PHASE, MIRRORED, UPSIDE_DOWN = range(4)  # the verdicts, in order
 
 
 class Output(NamedTuple):
     mean: Tensor  # logits [B, maps, h, w]
     sigma: Tensor
     verdicts: Tensor  # logits [B, 4]; zero if the profile has none
-    features: Tensor
 
 
 class BayesianUNet(nn.Module):
@@ -39,29 +36,33 @@ class BayesianUNet(nn.Module):
 
     def forward(self, images: Tensor) -> Output:
         """One pass. Dropout is on in training only."""
-        features, deepest = self.body(images)
-        kept = F.dropout2d(features, self.rate, self.training)
-        mean = self.mean(kept)
-        verdicts = self.judge(deepest, features, mean) if self.judge else mean.new_zeros(len(mean), 4)
-        return Output(mean, F.softplus(self.sigma(kept)), verdicts, features)
+        with mixed_precision(self, images):
+            features, deepest = (part.float() for part in self.body(images))
+        return self._heads(F.dropout2d(features, self.rate, self.training), features, deepest)
 
-    def sample(self, images: Tensor, features: Tensor, passes: int) -> Tensor:
-        """Heatmaps `[B, passes, maps, h, w]` from as many networks drawn by dropout, with batch norm frozen.
+    def look(self, frames: Tensor, head_masks: Tensor, *inner_masks: Tensor) -> tuple[Tensor, ...]:
+        """All of inference, from uint8 frames `[B, H, W]`: mean, sigma, verdicts, heatmap and its spread.
 
-        The draws are seeded and shared by all frames, so a frame's answer does not depend on its neighbours.
+        Dropout comes as masks, and batch norm stays frozen. Each row of `head_masks` is one pass, and all of those
+        are a single product.
         """
-        draws = torch.Generator().manual_seed(0)
-        weights = self.mean.weight.flatten(1) * _mask((passes, 1, features.shape[1]), self.rate, draws).to(features)
-        if isinstance(self.body, Pyramid):  # no dropout inside, so every pass is one row of a single product
-            logits: Tensor = weights.flatten(0, 1) @ features.flatten(2)
-        else:
-            logits = torch.cat([weight @ self.body(images, draws)[0].flatten(2) for weight in weights], 1)
-        logits = logits.unflatten(1, (passes, -1)).unflatten(-1, features.shape[-2:])
-        return logits.add_(self.mean.get_parameter("bias")[:, None, None]).sigmoid_()
+        images = frames[:, None].float() / 255
+        features, deepest = self.body(images, *inner_masks)
+        mean, sigma, verdicts = self._heads(features, features, deepest)
+        if self.gate:
+            view = verdicts[:, :1].minimum(self.gate(images).verdicts[:, :1])
+            verdicts = torch.cat([view, verdicts[:, 1:]], 1)
+        weights = (self.mean.weight.flatten(1) * head_masks[:, None]).flatten(0, 1)
+        logits = (weights @ features.flatten(2)).reshape(mean.shape[0], -1, *mean.shape[1:])
+        samples = (logits + self.mean.get_parameter("bias")[:, None, None]).sigmoid()
+        heat = samples.mean(1)
+        deviations = samples - heat[:, None]
+        return mean, sigma, verdicts, heat, (deviations * deviations).mean(1).sqrt()
 
-
-def _mask(shape: tuple[int, ...], rate: float, draws: torch.Generator) -> Tensor:
-    return (torch.rand(shape, generator=draws) >= rate) / (1 - rate)
+    def _heads(self, kept: Tensor, features: Tensor, deepest: Tensor) -> Output:
+        mean = self.mean(kept)
+        verdicts = self.judge(deepest, features, mean) if self.judge else 0 * mean[:, 0, 0, :4]
+        return Output(mean, F.softplus(self.sigma(kept)), verdicts)
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 3, groups: int = 1) -> nn.Sequential:
@@ -83,21 +84,21 @@ class UNet(nn.Module):
         self.layers = nn.ModuleList(_convolution(inputs, b) for a, b in pairs for inputs in (a, b))
         self.ups = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, stride=2) for w in widths[2::-1])
 
-    def forward(self, images: Tensor, draws: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor, *masks: Tensor) -> tuple[Tensor, Tensor]:
         x, skips = images, []
         for block in range(3):
-            skips.append(self._block(block, x, draws))
+            skips.append(self._block(block, x, masks))
             x = F.max_pool2d(skips[-1], 2)
-        x = deepest = self._block(3, x, draws)
+        x = deepest = self._block(3, x, masks)
         for block, up in enumerate(self.ups, 4):
-            x = self._block(block, torch.cat([up(x), skips.pop()], 1), draws)
+            x = self._block(block, torch.cat([up(x), skips.pop()], 1), masks)
         return x, deepest
 
-    def _block(self, block: int, x: Tensor, draws: torch.Generator | None) -> Tensor:
+    def _block(self, block: int, x: Tensor, masks: tuple[Tensor, ...]) -> Tensor:
         for index in (2 * block, 2 * block + 1):
             x = self.layers[index](x)
             if index < len(self.layers) - 1:  # the last layer's dropout belongs to the heads
-                x = x * _mask(x.shape[1:], self.rate, draws).to(x) if draws else F.dropout(x, self.rate, self.training)
+                x = x * masks[index] if masks else F.dropout(x, self.rate, self.training)
         return x
 
 

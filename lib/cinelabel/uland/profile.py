@@ -1,8 +1,9 @@
 """U-LanD's parameters: as printed, and as tuned for a CPU."""
 
-from cinelabel.encoder import MOBILENET
 from cinelabel.frozen import Frozen
-from cinelabel.tasks import EncoderName
+from cinelabel.tasks import MOBILENET, EncoderName
+
+VIEW, PHASE, MIRRORED, UPSIDE_DOWN = range(4)  # the verdicts, in order
 
 
 class Profile(Frozen):

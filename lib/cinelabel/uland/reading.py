@@ -55,8 +55,12 @@ class Reading:
         window = decision.window_length(card.profile, self.cine.fps, len(self.cine))
         return decision.survivors(self.evidence, card.task, card.profile, card.bounds, window, checks)
 
+    @cached_property
+    def measurement(self) -> Measurement:
+        return self.result()
+
     def result(self, checks: Collection[Check] = tuple(Check), only: Collection[int] | None = None) -> Measurement:
-        """The measurement. Fewer `checks`, or `only` some frames, give the rows of the paper's tables."""
+        """Fewer `checks`, or `only` some frames, give the rows of the paper's tables."""
         after = self.survivors(checks)
         key = after[Check.WINDOW] & (only is None or np.isin(np.arange(len(self.cine)), list(only)))
         known: dict[str, Any] = source(self.cine, self.card) | {

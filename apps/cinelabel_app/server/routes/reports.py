@@ -25,7 +25,7 @@ def write(app: App, user: Annotated[Any, ANNOTATOR], image: Image, body: dict[st
     cine = read_cine(workspace.catalogue.path(image))
     if body.keys() == {"task"}:
         with app.turns:
-            content = machine_report(infer.read(cine).result(), cine)
+            content = machine_report(infer.read(cine).measurement, cine)
     else:
         label = workspace.checked(image, submission_of(body, rater=logged_in(user)))
         lines = [

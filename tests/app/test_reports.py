@@ -1,0 +1,65 @@
+"""Lengths from structured reports: their points are believed, and their numbers never."""
+
+import shutil
+from io import BytesIO
+
+import pydicom
+import pytest
+
+from cinelabel import InputError, read_cine
+from cinelabel.exports.report import Line, reader_report
+from cinelabel.reports import Report
+from cinelabel_app.workspace import Workspace
+from helpers import beat_config, make_app, run
+
+
+def foreign(cine, frame, points, name="LVOT Diam", reader="unknown^unknown"):
+    """As OHIF writes one: a tenth of the length, and called millimetres."""
+    record = pydicom.dcmread(BytesIO(reader_report([Line(name, frame, points)], cine, reader)))
+    record.Manufacturer = "Unspecified"
+    for element in record.iterall():
+        if element.keyword in ("NumericValue", "FloatingPointValue"):
+            element.value = round(float(element.value) / 10, 3)
+    record.save_as(file := BytesIO())
+    return file.getvalue()
+
+
+@pytest.fixture
+def studies(clinic, tmp_path):
+    return shutil.copytree(clinic[0], tmp_path / "studies")
+
+
+def test_a_tenfold_error_is_recomputed_per_axis_and_a_line_without_scale_is_refused(studies):
+    wide, stale = read_cine(studies / "wide.dcm"), read_cine(studies / "stale.dcm")
+    content = foreign(wide, 9, ((10, 10), (47.5, 50)))
+    mended = Report(Report(content).recomputed(lambda uid: wide.scale))
+    assert [
+        float(one.value) for one in mended.record.iterall() if one.keyword.endswith(("NumericValue", "PointValue"))
+    ] == [50]
+    assert [(line.frame, line.points) for line in mended.lines()] == [(9, ((10, 10), (47.5, 50)))]
+    with pytest.raises(InputError, match="stale"):
+        Report(content).recomputed(lambda uid: stale.scale)
+    with pytest.raises(InputError, match="straight lengths"):
+        Report(content.replace(b"POLYLINE", b"ELLIPSE ")).recomputed(lambda uid: wide.scale)
+    with pytest.raises(InputError, match="not a DICOM structured report"):
+        Report((studies / "wide.dcm").read_bytes())
+
+
+def test_import_takes_named_lines_whichever_end_they_were_drawn_from(studies, beat_model, tmp_path):
+    app = make_app(tmp_path / "app", beat_config("auto = false"))
+    down, up, other = (read_cine(studies / f"synthetic_beat_20{number}.dcm") for number in range(3))
+    (studies / "SR1").write_bytes(foreign(down, 9, ((30, 20), (32, 40)), reader="Lovelace^Ada"))
+    (studies / "SR2").write_bytes(foreign(up, 0, ((33, 41), (31, 21))))
+    (studies / "SR3").write_bytes(foreign(other, 5, ((5, 5), (50, 9)), name="Aortic root"))
+    run("measure", other.path, "--model", beat_model, "--sr", studies)
+    command = ("import", studies, "--task", "gap", "--app", app)
+
+    said = run(*command)
+    assert '--length "length=LVOT Diam"' in said and "machine-made" in said and "0 new labels" in said
+    assert "Give --rater" in run(*command, "--length", "length=lvot diam")
+    for fresh in (1, 0):
+        assert f"{fresh} new labels" in run(*command, "--length", "length=lvot diam", "--rater", "Grace")
+    assert {(one.rater, one.frame, *one.points.items()) for one in Workspace(app, studies).records("gap")} == {
+        ("Lovelace Ada", 9, ("anterior", (30, 20)), ("posterior", (32, 40))),
+        ("Grace", 0, ("posterior", (33, 41)), ("anterior", (31, 21))),
+    }
