@@ -2,6 +2,7 @@ import contextlib
 import csv
 import io
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -47,7 +48,7 @@ def test_a_table_as_people_save_it(tmp_path, text):
     ("text", "message"),
     [
         (CLEAN.replace("1.5", "left"), "t.csv, row 2, column a_x: 'left' is not a number"),
-        (CLEAN.replace("1.5", "inf"), "column a_x: 'inf' is not a finite"),
+        (CLEAN.replace("1.5", "inf"), "column a_x: 'inf' is not a number"),
         (CLEAN.replace("1.5", ""), "row 2, column a_x: it is empty"),
         (CLEAN.replace("1.5", "1,5"), "row 2: it has more cells"),
         (CLEAN.replace(",0,", ",-1,"), "column frame"),
@@ -62,8 +63,65 @@ def test_a_fault_is_named(tmp_path, text, message):
         read(tmp_path, text)
 
 
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_an_excel_workbook(tmp_path):
+    rows = [["Labels, 2024"], [], ["File", "Frame", "a x", "a y", "patient"], ["x.png", 3.0, 1.125, "2,5", 17]]
+    (label,) = read(tmp_path, workbook([["notes"]], [*rows[:3], ["x.png", 3.0, 1.25, "2,5", 17]])).labels
+    assert (label.path.name, label.frame, label.points, label.patient) == ("x.png", 3, {"a": (1.25, 2.5)}, "17")
+    assert read(tmp_path, workbook(rows)).labels[0].points == {"a": (1.125, 2.5)}
+    for content, message in (
+        (workbook(rows, rows), "each hold a table"),
+        (workbook([*rows[:3], ["x.png", 3, "=1+1", "=2"]]), r"row 4, column a_x: '=1\+1' is not a number"),
+        (workbook(rows)[:900], "damaged"),
+        (b"\xd0\xcf\x11\xe0", "old or locked Excel"),
+    ):
+        with pytest.raises(InputError, match=message):
+            read(tmp_path, content)
+
+
+def test_three_digits_after_a_mark_follow_the_rest_of_the_table(tmp_path):
+    for row, x in (("1,125;2,5", 1.125), ("1,125;2", 1.125), ("1.125;2.5", 1.125), ("0.125;2", 0.125)):
+        assert read(tmp_path, f"file;a_x;a_y\nf;{row}\n").labels[0].points["a"][0] == x
+    for text in ("file;a_x;a_y\nf;1.125;2,5\n", "file\ta_x\ta_y\nf\t1,125\t2.5\n", 'file,a_x,a_y\nf,"1,125",2\n'):
+        with pytest.raises(InputError, match=r"column a_x: .* over a thousand"):
+            read(tmp_path, text)
+
+
+def test_names_as_windows_and_a_mac_keep_them(tmp_path):
+    (tmp_path / "Cines").mkdir()
+    (cine := tmp_path / "Cines" / "e\u0301cho.DCM").touch()
+    first, second = read(
+        tmp_path, "file,view,start_frame,end_frame,patient\ncines\\Écho.dcm,Femur,1,2,P1\nb,femur,1,2,p1\n"
+    ).labels
+    assert first.path == cine and (first.view, first.patient) == (second.view, second.patient) == ("Femur", "P1")
+    with pytest.raises(InputError, match=r"row 2, column file: .* relative to the table"):
+        read(tmp_path, "file,a_x,a_y\nC:\\cines\\a.dcm,1,2\n")
+
+
+@given(content=st.binary(max_size=60), at=st.integers(0, 200), excel=st.booleans())
+def test_a_damaged_table_is_labels_or_a_clear_error(tmp_path, content, at, excel):
+    whole = workbook([["file", "a_x", "a_y"], ["f", 1, 2]]) if excel else CLEAN.encode()
+    with contextlib.suppress(InputError):
+        assert read(tmp_path, whole[:at] + content + whole[at + 3 :]).labels
+
+
 @pytest.mark.parametrize(
-    ("cells", "message"), [("0,64,3", "outside the frame"), ("30,3,3", "no frame 30"), (",3,3", "which of")]
+    ("cells", "message"),
+    [
+        ("0,64,3", "column a_x.*outside the frame"),
+        ("0,3,64", "column a_y"),
+        ("30,3,3", "column frame.*no frame 30"),
+        (",3,3", "which of"),
+    ],
 )
 def test_a_label_that_does_not_fit_its_cine_is_never_clipped(tmp_path, beat_table, cells, message):
     (label,) = read(tmp_path, f"file,frame,a_x,a_y\n{beat_table.parent / 'synthetic_beat_000.dcm'},{cells}\n").labels

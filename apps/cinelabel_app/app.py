@@ -5,6 +5,7 @@ import multiprocessing
 import threading
 import time
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from cinelabel.tasks import LandmarkTask
 from cinelabel_app.datastore import CineDatastore
 from cinelabel_app.server.batch import Batch
 from cinelabel_app.server.jobs import TrainingJobs
+from cinelabel_app.server.volumes import Volumes
 from cinelabel_app.server.worklist import NextCine, Worklist
 from cinelabel_app.workspace import Workspace
 from cinelabel_infers.stanloc import Locate
@@ -39,8 +41,14 @@ class CinelabelApp(MONAILabelApp):  # type: ignore[misc]
         self.jobs = TrainingJobs(workspace, self.trainers)
         self.worklist = Worklist(workspace, self.infers, self.turns)
         self.batch = Batch(workspace, self.infer)
+        self.volumes = Volumes()
         super().__init__(
-            app_dir, studies, conf, "cinelabel", "Find the view and measure it in ultrasound cines", "0.1.0"
+            app_dir,
+            studies,
+            conf,
+            "cinelabel",
+            "Find the view and measure it in ultrasound cines",
+            version("cinelabel"),
         )
         self._auto_update_scoring = False  # the worklist scores in this process
 

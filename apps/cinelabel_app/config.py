@@ -1,6 +1,7 @@
 """The app folder and its `cinelabel.toml`."""
 
 import difflib
+import re
 import shutil
 import tomllib
 from pathlib import Path
@@ -32,7 +33,8 @@ def read_config(path: Path) -> dict[str, Task]:
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}. `cinelabel init` makes one.") from error
     except ValueError as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from error
+        hint = " Write a Windows path with / or in single quotes." * bool(re.search("escape|hex", str(error)))
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.{hint}") from error
     if unknown := next((key for key in content if key != "tasks"), None):
         raise InputError(f"{path}: {unknown}: unknown key; everything goes under [tasks.NAME].")
     if not isinstance(content.get("tasks"), dict) or not content["tasks"]:
@@ -50,11 +52,12 @@ def _task(entry: Any, name: str, where: str) -> Task:
         TypeAdapter(Name).validate_python(name)
     except ValidationError:
         raise InputError(f"{where}: a task's name takes letters, digits, '_' and '-' only.") from None
-    kind = METHODS.get(str(entry.get("method"))) if isinstance(entry, dict) else None
+    method = str(entry.get("method")).lower().replace("-", "").strip() if isinstance(entry, dict) else ""  # "U-LanD"
+    kind = METHODS.get(method)
     if kind is None:
         raise InputError(f'{where}.method: it must be "uland" or "stanloc".')
     try:
-        return kind.model_validate(entry)
+        return kind.model_validate(entry | {"method": method})
     except ValidationError as error:
         # A misspelt key is also a missing one, and the spelling is the more useful half.
         wrong = next((problem["loc"] for problem in error.errors() if problem["type"] == "extra_forbidden"), None)

@@ -65,7 +65,7 @@ def painted_labels(
         elif len(own) > 1 or own[0][3] > LARGEST_DOT * facts.columns:
             raise InputError(f"Paint {name} as one small dot on one frame, with the sphere brush off.")
         elif frames[0] in doubted:  # a label map has one value a voxel
-            raise InputError("Clear the heatmap and doubt segments first: they may hide a landmark's dot.")
+            raise InputError("Delete the heatmap and doubt segments first: they may hide a landmark's dot.")
         else:
             dots.setdefault((task, frames[0]), {})[name] = own[0][:2].round(3).tolist()
     if len({task for task, _ in dots}) < len(dots):

@@ -99,7 +99,7 @@ def _place(
 ) -> _Found:
     length = next((names[name.casefold()] for name in line.names if name.casefold() in names), None)
     if length is None:
-        name = line.names[0] if line.names else "nothing"
+        name = line.names[0]
         raise InputError(
             f"The line is called '{name}'. To import it, add --length \"{next(iter(names.values()), 'NAME')}={name}\"."
         )

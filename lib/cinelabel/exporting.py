@@ -1,5 +1,6 @@
 """A PyTorch network as a function of arrays, and as an ONNX graph without its weights."""
 
+import copy
 import threading
 import warnings
 from collections.abc import Sequence
@@ -41,6 +42,10 @@ def export(network: nn.Module, example: Sequence[NDArray[Any]]) -> bytes:
     """The first axis of each input may have any length. Nothing is folded, so any weights of these shapes fit."""
     names, file = [f"input{number}" for number in range(len(example))], BytesIO()
     with _exporting, warnings.catch_warnings(action="ignore"), torch.inference_mode(False), torch.no_grad():
+        # The exporter merges tensors that happen to be equal, which in other weights they would not be.
+        network, draws = copy.deepcopy(network), torch.Generator().manual_seed(0)
+        for value in filter(Tensor.is_floating_point, network.state_dict().values()):
+            value.copy_(torch.rand(value.shape, generator=draws))
         torch.onnx.export(
             _Look(network).eval(),
             tuple(torch.tensor(array) for array in example),

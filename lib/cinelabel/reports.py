@@ -14,6 +14,7 @@ from cinelabel.errors import InputError
 from cinelabel.exports.report import DEVICE_UID
 
 PERSON_NAME = "121008"
+ANY_LENGTH = ("410668003", "G-D7FE")  # "Length", which says nothing of what was measured
 
 
 @dataclass(frozen=True)
@@ -103,10 +104,12 @@ def _line(number: Dataset, group: Dataset) -> ReportedLine | None:
         item.get("TextValue") or _first(item, "ConceptCodeSequence").get("CodeMeaning")
         for item in (*own, *(beside if alone else ()))
     ]
-    names = [*names, _first(number, "ConceptNameCodeSequence").get("CodeMeaning")]
+    if _code(number) not in ANY_LENGTH:
+        names.append(_first(number, "ConceptNameCodeSequence").get("CodeMeaning"))
+    names = [str(name) for name in names if name and not str(name).startswith("Cornerstone")]
     x0, y0, x1, y1 = ends.round(3).tolist()
     return ReportedLine(
-        names=tuple(dict.fromkeys(str(name) for name in names if name and not str(name).startswith("Cornerstone"))),
+        names=tuple(dict.fromkeys(names)) or ("unnamed",),
         instance_uid=str(image.ReferencedSOPInstanceUID),
         frame=int(frames[0]) - 1 if len(frames) == 1 else None,
         points=((x0, y0), (x1, y1)),

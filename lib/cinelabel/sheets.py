@@ -27,6 +27,8 @@ class Row:
 
     def text(self, column: str) -> str | None:
         cell = self.cells.get(column.lower(), "").strip()
+        if re.search(r"[\0-\x08\x0e-\x1f]", cell):
+            raise self.error(column, "it holds a control character, which does not show. Type it anew.")
         return (cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell) or None
 
     def error(self, column: str, problem: str) -> InputError:
@@ -85,7 +87,7 @@ def _header_line(lines: Lines, key: str) -> int | None:
 
 
 def _decimal_mark(lines: Lines, usual: str) -> str:
-    """Both marks, which no cell then matches, if the table mixes them."""
+    """Both marks, which no cell then holds, if the table mixes them."""
     cells = (cell.strip() for line in lines for cell in line)
     marks = {
         mark
@@ -125,7 +127,8 @@ def _sheets(path: Path, content: bytes) -> Iterator[tuple[str, Lines]]:
 def _cell(value: object, typed: object) -> str:
     if value is None and isinstance(typed, str) and '""' not in typed:
         return typed
-    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+    text = "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+    return text + "0" * (isinstance(value, float) and bool(GROUPED.fullmatch(text)))  # a true number is not ambiguous
 
 
 def format_rows(lines: Iterable[Sequence[object]]) -> str:

@@ -93,7 +93,7 @@ def _file(row: Row, column: str, folder: Path) -> Path | None:
     if (name := row.text(column)) is None:
         return None
     path = folder / name.strip('"').replace("\\", "/")
-    if "\0" in name or (PureWindowsPath(name.strip('"')).drive and os.name != "nt"):
+    if PureWindowsPath(name.strip('"')).drive and os.name != "nt":
         raise row.error(column, f"'{name[:200]}' is no path on this machine. Write it relative to the table.")
     return _as_on_disk(path)
 

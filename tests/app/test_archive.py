@@ -124,11 +124,13 @@ def test_a_two_node_ray_cluster_that_loses_a_worker(archive, beat_model, tmp_pat
         "apt install iproute2",
     )
     with tempfile.TemporaryDirectory() as short:  # Ray's sockets need a short path
-        node = f"{BIN}/ray start --num-cpus 1 --node-ip-address 127.0.0.1 --object-store-memory 100000000 --disable-usage-stats"
+        node = f"{BIN}/ray start --num-cpus 1 --node-ip-address 127.0.0.1 --disable-usage-stats"
+        node += " --object-store-memory 100000000"
         script = f"""set -e; ip link set lo up
             {node} --head --port 6379 --include-dashboard false --temp-dir {short}
             {node} --address 127.0.0.1:6379
             exec {BIN}/cinelabel measure {folder} --model {beat_model} --out {out} --ray 127.0.0.1:6379"""
+        token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "only-for-this-test"}
         with (tmp_path / "log").open("w") as log:
             command = [
                 "unshare",
@@ -142,7 +144,7 @@ def test_a_two_node_ray_cluster_that_loses_a_worker(archive, beat_model, tmp_pat
                 "-c",
                 script,
             ]
-            cluster = psutil.Popen(command, stdout=log, stderr=log)
+            cluster = psutil.Popen(command, env=os.environ | token, stdout=log, stderr=log)
         try:
             wait_for(lambda: len(rows(out)) > 30 or cluster.poll() is not None)
             assert cluster.poll() is None, (tmp_path / "log").read_text()

@@ -102,6 +102,7 @@ def test_the_server_says_when_the_pacs_is_down_and_trains_from_it_when_it_is_bac
             back.enter_context(orthanc)
             for id in ids[:4]:
                 server.label(id, task="gap", rater="Ada", frame=3, landmarks=POINTS).raise_for_status()
-            assert server.http.post("/train/gap", params={"run_sync": True}).json()["status"] == "DONE"
+            job = server.http.post("/train/gap", params={"run_sync": True}).json()
+            assert job["status"] == "DONE", job["details"]
             assert orthanc.count() == 13
     assert "hunter2" not in server.output.read_text()

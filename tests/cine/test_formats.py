@@ -1,6 +1,7 @@
 """Videos, stills and volumes."""
 
 import csv
+from fractions import Fraction
 
 import av
 import itk
@@ -98,3 +99,23 @@ def test_junk_is_one_clear_line(tmp_path, suffix, content):
     with pytest.raises(InputError) as caught:
         read_cine(path)
     assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("short", [True, False])
+def test_a_phone_video_is_upright_and_keeps_its_frame_numbers_at_a_variable_rate(tmp_path, monkeypatch, short):
+    monkeypatch.setattr("cinelabel.cine.video.SHORT_PIXELS", short * 10**9)
+    stamps = np.cumsum(np.random.default_rng(0).choice([10, 33, 200], 30))
+    with av.open(str(tmp_path / "IMG_0001.MOV"), "w", format="mov") as container:
+        stream = container.add_stream("h264", 30, width=64, height=48, options={"g": "7", "qmax": "2"})
+        stream.codec_context.time_base = Fraction(1, 1000)
+        stream.set_display_rotation(-90)  # held upright
+        for index, stamp in enumerate(stamps):
+            pixels = np.full((48, 64, 3), 6 * index, np.uint8)
+            pixels[:8, :8] = 255
+            frame = av.VideoFrame.from_ndarray(pixels)
+            frame.pts, frame.time_base = stamp, Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    frames = read_cine(tmp_path / "IMG_0001.MOV").frames
+    assert frames.shape == (30, 64, 48) and frames[0][:6, -6:].min() > 240
+    assert frames[[29, 3, 17]][:, 30, 20] == pytest.approx([174, 18, 102], abs=2.5)

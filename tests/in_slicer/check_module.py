@@ -227,7 +227,7 @@ def test_the_stock_plugins_client_does_its_whole_round(logic, tmp_path):
         for key, value in info["strategies"]["random"]["config"].items()
     }
     sample = client.next_sample("random", options)
-    assert sample["name"].endswith(".nrrd") and "path" not in sample
+    assert sample["name"].endswith(".nrrd")
     markups, segmentations = rig.app.app_logic.GetModuleLogic("Markups"), rig.app.segmentations_logic
 
     def open_sample(image):
@@ -257,15 +257,17 @@ def test_the_stock_plugins_client_does_its_whole_round(logic, tmp_path):
             scene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode"),
             slicer.vtkMRMLVolumeArchetypeStorageNode(),
         )
-        segmentations.ExportSegmentsToLabelmapNode(segments, strings(info["labels"]), labelmap, volume)
+        present = segments.GetSegmentation().GetSegmentIDs()
+        segmentations.ExportSegmentsToLabelmapNode(segments, strings(present), labelmap, volume)
         writer.SetFileName(str(tmp_path / "label.nii.gz"))
         writer.WriteData(labelmap)
-        names = [{"name": name, "idx": index + 1} for index, name in enumerate(info["labels"])]
+        names = [{"name": name, "idx": index + 1} for index, name in enumerate(present)]
         client.save_label(image, writer.GetFileName(), params={"label_info": names})
         return [label for label in stored(image) if label["rater"] == "plugin user"]
 
     facts = get("datastore/image/info", image=sample["id"]).json()
     assert open_sample(sample["id"])[0].GetSpacing()[:2] == pytest.approx(facts["mm_per_px"] or (1, 1))
+    assert load(Path(sample["path"])).GetSpacing()[:2] == pytest.approx(facts["mm_per_px"] or (1, 1))
     ids = {one["image"]["info"]["name"]: f"{id}.nrrd" for id, one in client.datastore()["objects"].items()}
 
     file, result = client.infer("gap", ids["wide.dcm"], dict(plugin))
@@ -296,7 +298,7 @@ def test_the_stock_plugins_client_does_its_whole_round(logic, tmp_path):
             submit(ids[name], volume, segments)
         assert "may hide" in refusal.value.msg
         for doubt in info["models"]["gap_uncertainty"]["labels"]:
-            segments.GetSegmentation().ClearSegment(doubt)
+            segments.RemoveSegment(doubt)
         (label,) = submit(ids[name], volume, segments)
         assert (label["task"], label["frame"], label["landmarks"]) == (
             "gap",

@@ -55,6 +55,9 @@ def train(
             task = LandmarkTask(landmarks=table.landmarks, lengths=lengths, percentile=percentile, training=training)
     except ValidationError as error:
         raise InputError(f"{explain(error)}.") from error
+    if left := len(table.labels) - len(lessons := table.lessons()):
+        splits = sorted({str(label.split) for label in table.labels} - {str(label.split) for label in lessons})
+        note(f"{left} rows are not trained on, because their split is {' or '.join(splits)}.")
     out.mkdir(parents=True, exist_ok=True)  # so that a folder that cannot be made fails now, not after training
 
     from cinelabel.encoder import memory_explained
@@ -65,7 +68,7 @@ def train(
     name = re.sub(r"[^\w-]+", "_", out.resolve().name)
     with ranks.joined() as leads, progress_bar("Training", shown=leads) as progress, memory_explained():
         start = fitted(load_model(parent), task) if parent else None
-        model = train_model(name, task, table.lessons(), parent=start, progress=progress)
+        model = train_model(name, task, lessons, parent=start, progress=progress)
     if not leads:
         return None
     save_model(model, out)

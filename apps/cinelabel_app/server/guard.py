@@ -43,7 +43,7 @@ class Access:
 
     def refusal(self, client: str, method: str, headers: Headers, path: str = "") -> tuple[int, str] | None:
         protected = bool(self.token or self.login)
-        if not protected and (not _is_loopback(client) or any(name in headers for name in PROXY_HEADERS)):
+        if not protected and (not is_loopback(client) or any(name in headers for name in PROXY_HEADERS)):
             return 403, "This server answers its own machine only. To open it to others, set CINELABEL_TOKEN."
         host = headers.get("host", "").lower()
         if not self._known(host, protected):
@@ -117,6 +117,6 @@ def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     return getattr(address, "ipv4_mapped", None) or address
 
 
-def _is_loopback(client: str) -> bool:
+def is_loopback(client: str) -> bool:
     address = _address(client)
     return address is not None and address.is_loopback

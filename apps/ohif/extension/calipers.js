@@ -2,11 +2,11 @@
 // measure in centimetres that their reports then call millimetres.
 /** @import { Cine, Ohif } from "./types.js" */
 import { distance } from "./scale.js";
-import { instanceOf } from "./viewer.js";
+import { cornerstone, instanceOf } from "./viewer.js";
 
 /** @param {Map<string, Cine>} cines By instance UID. Images that the server does not know are left to OHIF. */
 export function holdToOurScale(cines) {
-  const { BaseTool, LengthTool } = Reflect.get(window, "cornerstoneTools");
+  const { AnnotationDisplayTool, BaseTool, LengthTool } = Reflect.get(window, "cornerstoneTools");
   /** @param {string} target */
   const cineOf = (target) => (target.startsWith("imageId:") ? cines.get(instanceOf(target.slice(8)) ?? "") : undefined);
 
@@ -15,6 +15,13 @@ export function holdToOurScale(cines) {
     const image = imageOf.call(this, target);
     const distrusted = image && cineOf(target)?.regions.length === 0;
     return distrusted ? { ...image, calibration: undefined, hasPixelSpacing: false } : image;
+  };
+
+  // The OHIF that we serve draws a report once more after its viewport has closed, and throws.
+  const visible = AnnotationDisplayTool.prototype.filterInteractableAnnotationsForElement;
+  AnnotationDisplayTool.prototype.filterInteractableAnnotationsForElement = function (/** @type {Ohif[]} */ ...call) {
+    const viewport = cornerstone().getEnabledElement(call[0])?.viewport;
+    return viewport?.type === "stack" && !viewport.getCurrentImageId() ? [] : visible.apply(this, call);
   };
 
   // Through a setter, since OHIF announces a new length in the same call that works it out.

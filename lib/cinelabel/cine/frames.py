@@ -15,6 +15,15 @@ MOST_FRAMES = 200_000
 MOST_PIXELS = 40_000_000  # in one frame
 
 
+def check_limits(count: int, rows: int, columns: int) -> None:
+    if min(count, rows, columns) < 1:
+        raise InputError("The file holds no frames.")
+    if count > MOST_FRAMES:
+        raise InputError(f"The file claims {count:,} frames; the limit is {MOST_FRAMES:,}.")
+    if rows * columns > MOST_PIXELS:
+        raise InputError(f"Frames of {columns} x {rows} are past the limit of {MOST_PIXELS:,} pixels.")
+
+
 class Frames(ABC, np.lib.mixins.NDArrayOperatorsMixin):
     """Grey uint8 frames `[T, H, W]` that index like an array. Only the frames indexed are decoded.
 
@@ -27,12 +36,7 @@ class Frames(ABC, np.lib.mixins.NDArrayOperatorsMixin):
     seeks = True  # any frame is as quick to reach as the next
 
     def __init__(self, count: int, rows: int, columns: int) -> None:
-        if min(count, rows, columns) < 1:
-            raise InputError("The file holds no frames.")
-        if count > MOST_FRAMES:
-            raise InputError(f"The file claims {count:,} frames; the limit is {MOST_FRAMES:,}.")
-        if rows * columns > MOST_PIXELS:
-            raise InputError(f"Frames of {columns} x {rows} are past the limit of {MOST_PIXELS:,} pixels.")
+        check_limits(count, rows, columns)
         self.shape = (count, rows, columns)
 
     @abstractmethod

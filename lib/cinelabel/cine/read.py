@@ -1,5 +1,6 @@
 """The one reader: from any supported file to a `Cine`."""
 
+import logging
 import os
 import re
 import warnings
@@ -17,6 +18,7 @@ BARE_DICOM = re.compile(rb"\x08\0[\0\x05\x08]\0(UL|CS|[\x02-\x40]\0\0\0)")  # ol
 
 # Scanners bend the standard in ways that do not touch what is read here, and the warnings quote patient data.
 warnings.filterwarnings("ignore", module=r"(py|high)dicom\.")
+logging.getLogger("pydicom").setLevel(logging.ERROR)
 
 
 def read_cine(path: str | os.PathLike[str]) -> Cine:

@@ -1,9 +1,9 @@
 """MP4, AVI and the like. A frame's number is its place in decoding order, never a time divided by a rate."""
 
 import math
+import threading
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 
@@ -11,10 +11,11 @@ import av
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
+from cachetools import LRUCache, cached
 
 from cinelabel.arrays import Pixels
 from cinelabel.cine.cine import Cine
-from cinelabel.cine.frames import Frames
+from cinelabel.cine.frames import Frames, check_limits
 from cinelabel.errors import InputError
 from cinelabel.runtime import cores
 
@@ -33,11 +34,12 @@ class VideoFrames(Frames):
     seeks = False
 
     def __init__(self, source: Path | bytes) -> None:
-        self._source = source
+        self._source, self.identity = source, object()  # frames compare as arrays do, so cannot be a key themselves
         with self._open() as container:
             if not container.streams.video:
                 raise InputError("The file holds no video track.")
             stream = container.streams.video[0]
+            check_limits(stream.frames or 1, stream.height or 1, stream.width or 1)
             seen = [(p.pts, p.is_keyframe, p.is_discard) for p in container.demux(stream) if p.size]
             if container.format.name.startswith("mov") and len(seen) < stream.frames and not any(p[2] for p in seen):
                 self._check_complete(container, len(seen))
@@ -100,7 +102,7 @@ class VideoFrames(Frames):
             position = index + 1
 
 
-@lru_cache(1)
+@cached(LRUCache(1), key=lambda video: video.identity, lock=threading.Lock())
 def _whole(video: VideoFrames) -> list[av.VideoFrame]:
     """Sampling a short video decodes nearly all of it, so the last one is kept for the pass that follows."""
     try:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cinelabel.arrays import Point
 from cinelabel.cine.cine import Cine
-from cinelabel.cine.frames import ArrayFrames, to_bytes
+from cinelabel.cine.frames import ArrayFrames, check_limits, to_bytes
 from cinelabel.cine.scale import Region, Scale
 from cinelabel.errors import InputError
 
@@ -67,6 +67,8 @@ def read_metaimage(path: Path) -> Cine:
 def _check_size(shape: Any) -> None:
     if math.prod(int(side) for side in shape) > MOST_VOXELS:
         raise InputError(f"The volume is past the limit of {MOST_VOXELS:,} voxels.")
+    columns, rows, *_ = *(int(side) for side in shape[len(shape) == 4 and int(shape[0]) == 3 :]), 1
+    check_limits(1, rows, columns)
 
 
 def _check_beside(data_file: str) -> None:

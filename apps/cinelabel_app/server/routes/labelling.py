@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, UploadFile
+from fastapi import APIRouter, Form, Request, UploadFile
 from pydantic import BaseModel
 
 from cinelabel.tasks import LandmarkTask
@@ -11,6 +11,7 @@ from cinelabel_app import painted
 from cinelabel_app.agreement import agreement
 from cinelabel_app.app import CinelabelApp
 from cinelabel_app.datastore import FINAL
+from cinelabel_app.server.guard import is_loopback
 from cinelabel_app.server.routes.common import (
     ADMIN,
     ANNOTATOR,
@@ -43,7 +44,7 @@ class Asker(BaseModel):
     task: str | None = None
     rater: str | None = None
     client_id: str | None = None  # the stock clients' name for the rater
-    volume: bool | None = None  # answer with the id and name of the cine's calibrated volume
+    volume: bool = False  # answer with the id and name of the cine's calibrated volume
 
 
 @router.put("/datastore/label")
@@ -106,7 +107,9 @@ def rater_agreement(app: App, task: str) -> Any:
 
 
 @router.post("/activelearning/{strategy}")
-def next_cine(app: App, user: Annotated[Any, USER], strategy: str, params: dict[str, Any] | None = None) -> Any:
+def next_cine(
+    app: App, http: Request, user: Annotated[Any, USER], strategy: str, params: dict[str, Any] | None = None
+) -> Any:
     if strategy not in STRATEGIES:
         raise UnknownError(f"There is no strategy '{strategy[:64]}'. There are {', '.join(STRATEGIES)}.")
     asker = parse_params(Asker, params)
@@ -115,8 +118,9 @@ def next_cine(app: App, user: Annotated[Any, USER], strategy: str, params: dict[
         "rater": logged_in(user) or asker.rater or asker.client_id,
     }
     offer = app.init_strategies()[strategy](request)
-    stock = asker.task is None and "client_id" in asker.model_fields_set
-    if offer and (stock if asker.volume is None else asker.volume):
+    if offer and "client_id" in asker.model_fields_set and is_loopback(http.client.host if http.client else ""):
+        offer["path"] = str(app.volumes.of(offer["id"], app.workspace.catalogue.path(offer["id"])))
+    if offer and asker.volume:
         # Slicer keeps downloads by name, so the name must not be another cine's too.
         offer |= {"id": offer["id"] + VOLUME, "name": f"{Path(offer['name']).stem}-{offer['id'][:8]}{VOLUME}"}
     return offer
