@@ -22,6 +22,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from cinelabel import api, runtime
 from cinelabel.cine.read import read_cine
+from cinelabel.encoder import placed
 from cinelabel.uland.dropout import no_dropout
 from cinelabel.uland.network import BayesianUNet
 from cinelabel.uland.profile import FAST, PAPER
@@ -148,7 +149,7 @@ def training() -> None:
     for name, profile, shape, steps in (("fast", FAST, (160, 224), 40), ("paper", PAPER, (224, 224), 2)):
         example = Example(Kind.KEY, random.integers(0, 256, shape, np.uint8), np.array([[60.0, 90], [120, 90]]))
         batches = Batches([example], profile.batch, 0, verdicts=profile.verdicts)
-        network = BayesianUNet(profile, 2).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network = placed(BayesianUNet(profile, 2))
         loss = partial(lambda n, p, b: batch_loss(n, p, Batch(*b.draw())), network, profile, batches)
         ms = best(partial(optimise, network, loss, [0.5] * steps, learning_rate=1e-3, weight_decay=0), 1)
         report(f"training, {name}", {"samples_per_s": 1000 * steps * profile.batch / ms})

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from browser import VIEWPORT, Reader, chromium, site_ohif
 from cinelabel.reports import Report
-from helpers import Server, make_app
+from helpers import Server, make_app, run
 from orthanc import Orthanc
 
 TOKEN = "a secret"
@@ -279,3 +279,7 @@ def test_labels_from_nothing_become_a_model(reader):
     expect(reader.panel).to_contain_text(re.compile(r"Model fresh-\w+, a draft"), timeout=240_000)
     reader.press("m")
     expect(reader.panel).to_contain_text(re.compile("Declined|By the model"))
+    (result,) = run(
+        "measure", reader.server.studies / "wide.dcm", "--model", reader.server.app / "model" / "fresh", "--json"
+    )
+    assert result["model"].startswith("fresh-")

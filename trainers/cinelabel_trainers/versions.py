@@ -44,6 +44,14 @@ class State(Frozen):
     lessons: str = ""  # a digest of the labels last trained on
 
 
+def read_state(folder: Path) -> State:
+    path = folder / "state.json"
+    try:
+        return State.model_validate_json(path.read_bytes()) if path.exists() else State()
+    except ValidationError as error:
+        raise InputError(f"model/{folder.name}/state.json is damaged: {explain(error)}.") from error
+
+
 class Versions:
     def __init__(self, app: Path, name: str, task: Task) -> None:
         self.name, self.task = name, task
@@ -54,11 +62,7 @@ class Versions:
         self._model: tuple[Path, Model] | None = None
 
     def state(self) -> State:
-        path = self.folder / "state.json"
-        try:
-            return State.model_validate_json(path.read_bytes()) if path.exists() else State()
-        except ValidationError as error:
-            raise InputError(f"model/{self.name}/state.json is damaged: {explain(error)}.") from error
+        return read_state(self.folder)
 
     def update(self, change: Callable[[State], dict[str, object]]) -> State:
         """The server and the training job both change the state, so each change is made under a lock on disk."""

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from cinelabel_app.archive.questions import Question
 
 Paths = Annotated[list[str], Argument(metavar="PATH...", help="Cines, folders of them, or DICOMweb addresses.")]
-ModelName = Annotated[str | None, Option(help="A model folder. Without it, the starter answers.")]
+ModelName = Annotated[str | None, Option(help="A model folder, or APP/model/TASK. Without it, the starter answers.")]
 Out = Annotated[Path | None, Option(help="Write the results as a CSV table. A run that is cut short then resumes.")]
 Figures = Annotated[Path | None, Option(help="Write a picture of each result into this folder.")]
 PatientIds = Annotated[bool, Option("--patient-ids", help="Add each patient's ID to the results.")]
@@ -48,7 +48,7 @@ def measure(
     from cinelabel_app.archive.questions import Measuring
 
     folders = figures, videos, maps, sr, markups = _absolute(figures, videos, maps, sr, markups)
-    question = Measuring(_model(model), view, _model(finder), figures, videos, maps, sr, markups)
+    question = Measuring(model_named(model), view, model_named(finder), figures, videos, maps, sr, markups)
     _ask(question, paths, as_json, out, folders, patient_ids, ray)
 
 
@@ -73,7 +73,7 @@ def locate(
     from cinelabel_app.archive.questions import Locating
 
     query, bank, figures, mp4, dicom = _absolute(query, bank, figures, mp4, dicom)
-    question = Locating(_model(model), view, query, query_frame, bank, figures, mp4, dicom)
+    question = Locating(model_named(model), view, query, query_frame, bank, figures, mp4, dicom)
     _ask(question, paths, as_json, out, (figures, mp4, dicom), patient_ids, ray)
 
 
@@ -82,8 +82,17 @@ def _absolute(*paths: Path | None) -> list[Path | None]:
     return [path and path.resolve() for path in paths]
 
 
-def _model(name: str | None) -> str | None:
-    return name if name is None or name.startswith("starter:") else str(Path(name).absolute())
+def model_named(name: str | None) -> str | None:
+    """A task's folder in an app, `APP/model/TASK`, stands for its live version."""
+    if name is None or name.startswith("starter:"):
+        return name
+    if not (folder := Path(name).absolute()).joinpath("state.json").exists():
+        return str(folder)
+    from cinelabel_trainers.versions import read_state
+
+    if not (live := read_state(folder).live):
+        raise InputError(f"No version in {name} has gone live yet. Name one of its folders to use it all the same.")
+    return str(folder / live[-1])
 
 
 def _ask(

@@ -4,6 +4,8 @@ import logging
 import os
 import socket
 import sys
+from contextlib import redirect_stdout
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -49,6 +51,8 @@ def serve(
     logging.disable(logging.INFO)  # its list of settings would push the address off the screen
     from monailabel.main import Main
 
+    with redirect_stdout(None):  # it says that it allows every origin, which our guard does not
+        import_module("monailabel.app")
     Main().run()
 
 

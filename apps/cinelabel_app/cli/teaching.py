@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from typer import Argument, Option
 
 from cinelabel.errors import InputError
-from cinelabel_app.cli.asking import ModelName
+from cinelabel_app.cli.asking import ModelName, model_named
 from cinelabel_app.cli.terminal import AsJson, note, number, print_json, print_table, progress_bar
 
 T = TypeVar("T")
@@ -110,7 +110,7 @@ def evaluate(
     from cinelabel.uland.model import LandmarkModel
     from cinelabel_trainers.splits import patient_key
 
-    table = read_table(labels)
+    table, model = read_table(labels), model_named(model)
     if figures:
         figures.mkdir(parents=True, exist_ok=True)
     chosen = api.measurer(model) if table.landmarks else api.finder(model)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def main() -> None:
-    app, studies, request = Path(sys.argv[1]), Path(sys.argv[2]), json.loads(sys.argv[3])
+    app, studies, request = Path(sys.argv[1]), sys.argv[2], json.loads(sys.argv[3])
     threading.Thread(target=_end_with_server, daemon=True).start()
     if sys.platform != "win32":
         os.nice(10)  # readers come first

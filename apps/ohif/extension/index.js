@@ -5,12 +5,14 @@ import { html } from "./dom.js";
 import { mountOverlay } from "./overlay.js";
 import { createPanel } from "./panel.js";
 import { Session } from "./session.js";
-import { Viewer } from "./viewer.js";
+import { until, Viewer } from "./viewer.js";
 
 const PANEL = "cinelabel.panelModule.cinelabel";
 
 /** @type {HTMLElement | undefined} One for the page's life, so that edits outlast a change of study. */
 let panel;
+/** @type {Viewer | undefined} */
+let viewer;
 
 /** @param {HTMLElement | null} host */
 const attach = (host) => void (panel && host?.append(panel));
@@ -33,13 +35,16 @@ export default {
       document.head.append(
         html("link", { rel: "stylesheet", crossOrigin: "anonymous", href: new URL("panel.css", import.meta.url).href }),
       );
-      const session = new Session(new Viewer(services, commandsManager, Reflect.get(window, "extensionManager")));
+      viewer = new Viewer(services, commandsManager, Reflect.get(window, "extensionManager"));
+      const session = new Session(viewer);
       holdToOurScale(session.cines);
       mountOverlay(session);
       panel = createPanel(session);
       void session.connect();
     }
     services.panelService.addPanel("right", PANEL);
-    setTimeout(() => services.panelService.activatePanel(PANEL, true), 500);
+    // On a study with no ultrasound it stays out of the way.
+    const show = () => services.panelService.activatePanel(PANEL, true);
+    until(() => viewer?.shown).then(show, () => {});
   },
 };

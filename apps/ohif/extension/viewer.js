@@ -1,6 +1,7 @@
 // All that the panel needs from OHIF: the image on screen, its geometry, and ways to go elsewhere.
 /** @import { Ohif, Point } from "./types.js" */
 
+const ULTRASOUND = ["US", "IVUS", "OT"];
 const OPEN_SECONDS = 60;
 
 /** @returns {Ohif} */
@@ -45,11 +46,11 @@ export class Viewer extends EventTarget {
     return viewport?.type === "stack" && viewport.getCornerstoneImage() ? viewport : undefined;
   }
 
-  /** The image that is drawn, which lags behind the one that was asked for while it loads. */
+  /** The ultrasound image that is drawn, which lags behind the one that was asked for while it loads. */
   get shown() {
     const imageId = this.viewport?.getCornerstoneImage().imageId;
-    const instance = imageId && instanceOf(imageId);
-    return instance ? { instance, frame: frameOf(imageId) } : undefined;
+    const { SOPInstanceUID: instance, Modality } = (imageId && cornerstone().metaData.get("instance", imageId)) ?? {};
+    return ULTRASOUND.includes(Modality) ? { instance, frame: frameOf(imageId) } : undefined;
   }
 
   /** @type {(point: Point) => Point} */
@@ -89,7 +90,7 @@ export class Viewer extends EventTarget {
       const to = `${location.pathname.slice(location.pathname.indexOf("/viewer"))}?StudyInstanceUIDs=${study}`;
       this.commands.runCommand("navigateHistory", { to });
     }
-    const set = await until(() => this.shown && find());
+    const set = await until(() => this.viewport && find());
     if (!this.viewport.getImageIds().map(instanceOf).includes(instance)) {
       const viewportId = viewportGridService.getActiveViewportId();
       viewportGridService.setDisplaySetsForViewport({
@@ -120,7 +121,7 @@ function frameOf(imageId) {
  * @template T
  * @param {() => T} ready
  */
-async function until(ready) {
+export async function until(ready) {
   for (let waited = 0; waited < OPEN_SECONDS; waited += 0.05) {
     const value = ready();
     if (value) return value;
