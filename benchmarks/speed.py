@@ -148,7 +148,7 @@ def training() -> None:
     random = np.random.default_rng(0)
     for name, profile, shape, steps in (("fast", FAST, (160, 224), 40), ("paper", PAPER, (224, 224), 2)):
         example = Example(Kind.KEY, random.integers(0, 256, shape, np.uint8), np.array([[60.0, 90], [120, 90]]))
-        batches = Batches([example], profile.batch, 0, verdicts=profile.verdicts)
+        batches = Batches([example], profile, 0)
         network = placed(BayesianUNet(profile, 2))
         loss = partial(lambda n, p, b: batch_loss(n, p, Batch(*b.draw())), network, profile, batches)
         ms = best(partial(optimise, network, loss, [0.5] * steps, learning_rate=1e-3, weight_decay=0), 1)

@@ -46,6 +46,7 @@ class CineLabelWidget(ScriptedLoadableModuleWidget):  # type: ignore[misc]
         self.frame = qt.QSlider(qt.Qt.Horizontal)
         self.plot = slicer.qMRMLPlotView()
         self.plot.setMRMLScene(slicer.mrmlScene)
+        self.plot_node: Any = None
         self.plot.setMinimumSize(200, 160)
         button = self._button
         self.play = button("Play", logic.play, "P")
@@ -137,10 +138,11 @@ class CineLabelWidget(ScriptedLoadableModuleWidget):  # type: ignore[misc]
             _fill(self.clip, clips, clips[logic.chosen])
         chart = logic.stage.node("plot chart")
         self.plot.setVisible(chart is not None)
-        if chart and not logic.stage.node("plot view"):
-            view = logic.stage.make("plot view", "vtkMRMLPlotViewNode", "Timeline")
-            view.SetPlotChartNodeID(chart.GetID())
-            self.plot.setMRMLPlotViewNode(view)
+        if chart:
+            if self.plot_node is None or not slicer.mrmlScene.IsNodePresent(self.plot_node):
+                self.plot.setMRMLPlotViewNode(node := slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotViewNode"))
+                self.plot_node = node  # held until the widget has another, even if the scene closes
+            self.plot_node.SetPlotChartNodeID(chart.GetID())
 
     def _tick(self) -> None:
         self.logic.poll()

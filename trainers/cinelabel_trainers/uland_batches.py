@@ -11,14 +11,13 @@ from torch import Tensor
 from cinelabel.arrays import Floats, Pixels
 from cinelabel.cine.cine import Cine
 from cinelabel.labels import LandmarkLabel
-from cinelabel.uland.profile import MIRRORED, PHASE, UPSIDE_DOWN, VIEW
+from cinelabel.uland.profile import MIRRORED, PHASE, UPSIDE_DOWN, VIEW, Profile
 from cinelabel_trainers import augment
 from cinelabel_trainers.overlays import Overlays, wipe_calipers
 
 FAR_SECONDS = 0.12  # from every labelled frame of its cine
 OTHER_FRAMES = 24  # at most, from each cine
 FLIPPED_SHARE = 0.08
-BEND = 0.035  # of the picture's height, at most
 
 
 class Kind(Enum):
@@ -76,12 +75,12 @@ def examples_of(
 
 
 class Batches:
-    def __init__(self, examples: Sequence[Example], size: int, seed: int, *, verdicts: bool) -> None:
-        """Without `verdicts` there is only what the paper has: key frames, moved and with another gamma."""
+    def __init__(self, examples: Sequence[Example], profile: Profile, seed: int) -> None:
+        """Without the profile's `verdicts` there is only what the paper has: key frames, moved and with another gamma."""
         pools = {kind: [example for example in examples if example.kind is kind] for kind in Kind}
         pools[Kind.JUNK] = pools[Kind.KEY]
-        self.pools = {kind: pool for kind, pool in pools.items() if pool and (verdicts or kind is Kind.KEY)}
-        self._size, self._verdicts = size, verdicts
+        self.pools = {kind: pool for kind, pool in pools.items() if pool and (profile.verdicts or kind is Kind.KEY)}
+        self._profile, self._size, self._verdicts = profile, profile.batch, profile.verdicts
         self._random = np.random.default_rng(seed)
         self._shape = examples[0].image.shape[0], examples[0].image.shape[1]
         self._overlays = Overlays(self._shape, self._random)
@@ -95,14 +94,17 @@ class Batches:
         if self._verdicts:
             images = augment.narrow(images, points)
         motion = augment.draw_motion(self._size, degrees=15, zoom=1.28, shift=0.07)
-        bend = augment.draw_bend(self._size, self._shape, BEND) if self._verdicts else None
+        bend = augment.draw_bend(self._size, self._shape, self._profile.bend) if self._profile.bend else None
         images = augment.move_images(images, motion, bend)
         points = augment.move_points(points, motion, self._shape, bend)
         if not self._verdicts:
             return Batch(images ** augment.uniform(self._size, 0.7, 1.4).view(-1, 1, 1, 1), points, located, verdicts)
         for verdict, axis in ((MIRRORED, -1), (UPSIDE_DOWN, -2)):
             images = torch.where(verdicts[:, verdict, None, None, None] == 1, images.flip(axis), images)
-        return Batch(self._overlays(augment.retune(images)), points, located, verdicts)
+        retuned = torch.rand(self._size) < self._profile.retuned_share
+        if retuned.any():
+            images[retuned] = augment.retune(images[retuned])
+        return Batch(self._overlays(images), points, located, verdicts)
 
     def _one(self, kind: Kind) -> Batch:
         example = self.pools[kind][self._random.integers(len(self.pools[kind]))]

@@ -24,8 +24,8 @@ class Journal:
     def __init__(self, path: Path | None, question: str) -> None:
         """An answer is used again only for the same `question`, model included, and the same unchanged file."""
         self._path, self._question = path, question
-        self._db = sqlite3.connect(path or "", timeout=1, isolation_level=None)
         try:
+            self._db = sqlite3.connect(path or "", timeout=1, isolation_level=None)
             self._db.executescript(SCHEMA)
         except sqlite3.Error as error:
             raise InputError(f"{path} cannot be used: {error}. Another run may have it; if not, delete it.") from error

@@ -1,5 +1,6 @@
 """The `cinelabel` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import sqlite3
 import sys
 
 import typer
@@ -27,3 +28,5 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except OSError as error:
         sys.exit(f"Error: {error.filename or 'A file'} cannot be used: {error.strerror}.")
+    except sqlite3.Error as error:
+        sys.exit(f"Error: the run's progress cannot be kept: {error}. Run it again to go on from there.")

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 BATCH = 4  # frames: few enough to stay in a core's cache
 COLOUR_SHARE = 0.004  # of the imaging region; a small jet covers about this much
+# Training flips one frame in twenty, so log-odds of -3 are no evidence either way. These lie to each side of that.
+SUSPECT, CLEAR = -2.0, -4.0
 ORIENTATIONS = ("upright", "mirrored", "upside down", "mirrored and upside down")
 COLOUR = "Colour Doppler covers the anatomy; this model measures on plain 2D pictures."
 
@@ -91,9 +93,13 @@ class LandmarkModel:
             return replace(seen, points=points, maps=np.flip(seen.maps, axes))
 
         evidence, refusal = look(0), None
-        if turn := _turn(evidence):
-            evidence = look(turn)
-            if _turn(evidence):
+        if turn := _turn(evidence, SUSPECT):
+            turned = look(turn)
+            if not _turn(evidence, 0) and _turn(turned, CLEAR):
+                turn = 0  # it was only a suspicion, and turning did not settle it
+            else:
+                evidence = turned
+            if turn and _turn(evidence, 0):
                 refusal = "The picture is not this model's view, whichever way round it is turned."
 
         # A blob in the padding round the picture is no landmark.
@@ -120,9 +126,10 @@ def shows_colour(cine: Cine, more: Iterable[Pixels] = ()) -> bool:
     return any(colour_share(frame, cine.region) > COLOUR_SHARE for frame in (*cine.samples, *more))
 
 
-def _turn(evidence: Evidence) -> int:
-    """An index into ORIENTATIONS. The frames that look most like the view have the most say."""
+def _turn(evidence: Evidence, above: float) -> int:
+    """An index into ORIENTATIONS, by the flips whose log-odds are `above` this. Frames like the view have the most say."""
     if evidence.verdicts[:, VIEW].max() < -VIEW_LIMITS[1]:
         return 0  # the view verdict holds whichever way round a frame is, so turning would not help
-    mirrored, upside_down = expit(evidence.verdicts[:, VIEW]) @ evidence.verdicts[:, [MIRRORED, UPSIDE_DOWN]] > 0
+    say = expit(evidence.verdicts[:, VIEW])
+    mirrored, upside_down = say @ evidence.verdicts[:, [MIRRORED, UPSIDE_DOWN]] > above * say.sum()
     return int(mirrored) + 2 * int(upside_down)
