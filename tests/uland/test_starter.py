@@ -28,7 +28,7 @@ def test_accuracy_on_camus(data):
     assert [row["method"] for row in rows] == ["all frames", "labelled frame", "CQC", "CQC+AL", "CQC+EP", "U-LanD"]
     whole = rows[-1]
     assert whole["cines"] == 100 and whole["declined"] <= 0.1 and whole["coverage"] >= 0.85
-    assert whole["point_error"] <= 2.3 and whole["mae"] <= 2.4 and whole["r2"] >= 0.65
+    assert whole["point_error"] <= 2.1 and whole["mae"] <= 2.4 and whole["r2"] >= 0.65
 
 
 def test_wrong_views_are_declined(data):

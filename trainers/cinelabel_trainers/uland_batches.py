@@ -76,7 +76,7 @@ def examples_of(
 
 class Batches:
     def __init__(self, examples: Sequence[Example], profile: Profile, seed: int) -> None:
-        """Without the profile's `verdicts` there is only what the paper has: key frames, moved and with another gamma."""
+        """Without verdicts there is only what the paper has: key frames, moved and with another gamma."""
         pools = {kind: [example for example in examples if example.kind is kind] for kind in Kind}
         pools[Kind.JUNK] = pools[Kind.KEY]
         self.pools = {kind: pool for kind, pool in pools.items() if pool and (profile.verdicts or kind is Kind.KEY)}

@@ -12,14 +12,17 @@ from cinelabel.uland import decision, metrics
 from cinelabel.uland.card import LandmarkCard
 from cinelabel.uland.decision import VIEW_LIMITS, Bounds, Check
 from cinelabel.uland.model import LandmarkModel
+from cinelabel_trainers.uland_batches import stored_points
 
 COVERAGE = 0.9
+CENTRING_PATIENTS = 40  # with fewer, the estimate of a landmark's usual miss is noisier than the miss
 # Of the good frames that may be lost, the share that each check may take; and the least spread believed of its
 # score, since five frames can agree by chance.
 CHECKS = {Check.VIEW: (0.3, 1.0), Check.PHASE: (0.3, 0.2), Check.EPISTEMIC: (0.3, 0.08), Check.ALEATORIC: (0.1, 0.15)}
 
 
 def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> LandmarkModel:
+    model = _centred(model, labels)
     card = model.card
     # The paper calibrates on the labelled frames alone, and its network needs minutes for a whole cine.
     whole = card.profile.encoder is not None
@@ -56,6 +59,24 @@ def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> Landmark
     found = {name: round(value, 4) for name, value in metrics.figures(alike).items() if value is not None}
     update = {"half_widths": half_widths, "metrics": found, "unit": first and first.unit}
     return replace(model, card=card.model_copy(update=update))
+
+
+def _centred(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> LandmarkModel:
+    """The model with each landmark's median miss taken off, where there are patients enough to know it."""
+    vouching = [label for label in labels if label.shows_something and label.independent]
+    if len({label.patient for label in vouching}) < CENTRING_PATIENTS or not model.card.profile.encoder:
+        return model
+    misses = []
+    for cine, own in by_cine(vouching):
+        reading = model.read(cine, frames=sorted({label.frame for label in own}))
+        for label in own if reading.orientation == "upright" else ():
+            truth = reading.viewport.to_network(stored_points(label, model.card.task.landmarks))
+            misses.append(truth - reading.evidence.points[label.frame])
+    if not misses:
+        return model
+    known = np.ma.masked_invalid(misses)
+    offsets = np.where(known.count(0) >= CENTRING_PATIENTS, np.ma.median(known, 0).filled(0), 0).round(3)
+    return replace(model, card=model.card.model_copy(update={"offsets": tuple(map(tuple, offsets.tolist()))}))
 
 
 def _half_width(outcomes: Sequence[metrics.Outcome]) -> float | None:

@@ -1,7 +1,7 @@
 """From landmark labels to a calibrated U-LanD model."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -43,7 +43,7 @@ def train_landmarks(
     some = some_cines(lessons)
 
     if parent:
-        profile, shape = profile or parent.card.profile, parent.card.shape
+        profile, shape = parent.card.profile, parent.card.shape
     else:
         profile = training.adjusted(profile or PROFILES[training.profile])
         shape = input_shape(some, profile.size) if profile.encoder else (profile.size, profile.size)
@@ -58,9 +58,7 @@ def train_landmarks(
     batches = Batches(examples, profile, seed)
     optimise(
         network,
-        lambda: batch_loss(
-            network, profile, Batch(*(part.to(device()) for part in batches.draw())), task.ends.values()
-        ),
+        lambda: batch_loss(network, profile, Batch(*(part.to(device()) for part in batches.draw()))),
         budget.stage(0, 0.96),
         learning_rate=profile.learning_rate / (2 if parent else 1),
         weight_decay=profile.weight_decay,
@@ -101,7 +99,7 @@ def _gate(parent: LandmarkModel, batches: Batches) -> BayesianUNet | None:
     return copy.deepcopy(gate) if passed.float().mean() >= 0.75 else None
 
 
-def batch_loss(network: BayesianUNet, profile: Profile, batch: Batch, ends: Iterable[tuple[int, int]] = ()) -> Tensor:
+def batch_loss(network: BayesianUNet, profile: Profile, batch: Batch) -> Tensor:
     """Soft Dice plus weighted BCE through the Monte-Carlo integral, and what the profile adds to them."""
     mean, sigma, verdicts = network(batch.images)
     mean, sigma, points = mean[batch.located], sigma[batch.located], batch.points[batch.located]
@@ -112,10 +110,7 @@ def batch_loss(network: BayesianUNet, profile: Profile, batch: Batch, ends: Iter
     heat = losses.integrate(mean, sigma, torch.randn(profile.training_samples, *mean.shape, device=mean.device))
     loss = losses.soft_dice(heat, target) + losses.weighted_bce(heat, target)
     if profile.coordinate_weight:
-        found = losses.odds_centre(mean, centres)
-        loss = loss + profile.coordinate_weight * losses.coordinate_error(found, points)
-        for pair in map(list, ends if profile.length_weight else ()):
-            loss = loss + profile.length_weight * losses.length_error(found[:, pair], points[:, pair])
+        loss = loss + profile.coordinate_weight * losses.coordinate_error(losses.odds_centre(mean, centres), points)
     if profile.verdicts:
         known = batch.verdicts.isfinite()
         wrong = F.binary_cross_entropy_with_logits(verdicts[known], batch.verdicts[known], reduction="sum")

@@ -16,6 +16,7 @@ class LandmarkCard(Card):
     task: LandmarkTask
     profile: Profile
     layout: tuple[Point, ...]  # each landmark's mean place in the network's input
+    offsets: tuple[Point, ...] = ()  # added to each landmark there: its usual miss on held-out patients
     knows_phase: bool  # it saw frames far from the labelled ones, so its phase verdict means something
     knows_colour: bool  # it learnt from colour Doppler, so colour is no reason to decline
     knows_lookalikes: bool = False  # it was shown wrong views that have the same landmarks

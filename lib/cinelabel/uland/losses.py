@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 TINY = 1e-6
 
@@ -47,10 +46,3 @@ def coordinate_error(found: Tensor, points: Tensor) -> Tensor:
     """Mean distance to the landmarks that are in view."""
     seen = points.isfinite().all(-1)
     return ((found[seen] - points[seen]).square().sum(-1) + 0.01).sqrt().sum() / seen.sum().clamp(min=1)
-
-
-def length_error(found: Tensor, points: Tensor) -> Tensor:
-    """For ends `[B, 2, 2]`. Squared up to a few pixels, so that lengths are unbiased on average."""
-    seen = points.isfinite().all(-1).all(-1)
-    ours, theirs = ((ends[seen, 0] - ends[seen, 1]).norm(dim=-1) for ends in (found, points))
-    return F.smooth_l1_loss(ours, theirs, reduction="sum", beta=4) / seen.sum().clamp(min=1)

@@ -89,7 +89,8 @@ class LandmarkModel:
             batches = cine.batches(viewport, indices, BATCH if profile.encoder else 1, flip=axes)
             seen = gather(run, profile, layout, batches, passes=profile.passes * dropout, maps=maps)
             far_side = np.array(self.card.shape[::-1]) - 1
-            points = np.where([turn & 1, turn & 2], far_side - seen.points, seen.points)
+            points = seen.points + (self.card.offsets or 0)
+            points = np.where([turn & 1, turn & 2], far_side - points, points)
             return replace(seen, points=points, maps=np.flip(seen.maps, axes))
 
         evidence, refusal = look(0), None
@@ -127,7 +128,7 @@ def shows_colour(cine: Cine, more: Iterable[Pixels] = ()) -> bool:
 
 
 def _turn(evidence: Evidence, above: float) -> int:
-    """An index into ORIENTATIONS, by the flips whose log-odds are `above` this. Frames like the view have the most say."""
+    """An index into ORIENTATIONS, by the flips whose log-odds are `above` this. Frames like the view say most."""
     if evidence.verdicts[:, VIEW].max() < -VIEW_LIMITS[1]:
         return 0  # the view verdict holds whichever way round a frame is, so turning would not help
     say = expit(evidence.verdicts[:, VIEW])

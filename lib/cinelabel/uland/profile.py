@@ -26,7 +26,6 @@ class Profile(Frozen):
     learning_rate: float
     weight_decay: float
     anneal: bool
-    length_weight: float = 0  # of a loss on each length itself
     retuned_share: float = 1  # of training frames, made to look like another scanner's
     bend: float = 0  # the most that training frames are bent, as a share of their height
     frozen_stem: bool = True  # quicker steps; with an hour to train, the first layers are worth tuning too

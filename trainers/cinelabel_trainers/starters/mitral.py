@@ -34,9 +34,6 @@ PROFILE = FAST.model_copy(
         "retuned_share": 1,
     }
 )
-# A last short stage on less distorted frames, with a loss on the annulus itself.
-FINISH = PROFILE.model_copy(update={"learning_rate": 8e-4, "length_weight": 0.3, "retuned_share": 0.6, "bend": 0})
-FINISH_STEPS = 1500
 PROVENANCE = {
     "licence": "CC BY-NC-SA 4.0. Trained on CAMUS, which allows non-commercial scientific research only.",
     "credit": (
@@ -58,13 +55,7 @@ def train(data: Path, scratch: Path, progress: Progress) -> LandmarkModel:
     with (data / "fetal_planes" / "views.csv").open() as file:
         fetal = [row for row in csv.DictReader(file) if row["split"] == "train"]
     labels += [LandmarkLabel(path=data / "fetal_planes" / row["file"], patient=row["patient"]) for row in fetal[::2]]
-    model = train_landmarks(
-        "mitral_annulus", TASK, labels, profile=PROFILE, progress=lambda done: progress(0.87 * done)
-    )
-    task = TASK.model_copy(update={"training": Training(steps=FINISH_STEPS)})
-    model = train_landmarks(
-        "mitral_annulus", task, labels, parent=model, profile=FINISH, progress=lambda done: progress(0.87 + 0.13 * done)
-    )
+    model = train_landmarks("mitral_annulus", TASK, labels, profile=PROFILE, progress=progress)
     return replace(model, card=model.card.model_copy(update={"data": model.card.data.model_copy(update=PROVENANCE)}))
 
 
