@@ -16,6 +16,7 @@ import torch
 
 from cinelabel.labels import ClipLabel, LandmarkLabel
 from cinelabel.tables import read_table
+from cinelabel_app.config import init_app
 
 DATA = Path(os.environ.get("CINELABEL_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 CINELABEL, PORT = Path(sys.executable).with_name("cinelabel"), 8765
@@ -51,6 +52,7 @@ def wait(condition: Callable[[], object], limit: float = 600) -> None:
 
 @contextmanager
 def served(studies: Path) -> Iterator[httpx.Client]:
+    init_app(SCRATCH / "app")
     command = [str(CINELABEL), "serve", str(studies), "--app", str(SCRATCH / "app")]
     with (
         subprocess.Popen([*command, "--port", str(PORT)], stdout=subprocess.DEVNULL) as process,

@@ -41,5 +41,6 @@ def _as_jpeg(plain: Path, count: int) -> Path:
     record.file_meta.TransferSyntaxUID, record.PhotometricInterpretation = uid.JPEGBaseline8Bit, "YBR_FULL_422"
     record.PixelData, record.NumberOfFrames = encaps.encapsulate(list(islice(cycle(encoded), count))), count
     record["PixelData"].VR, record.SOPInstanceUID = "OB", uid.generate_uid()
+    record.StudyInstanceUID = uid.generate_uid()
     record.save_as(path := plain.with_name(f"jpeg{count}.dcm"))
     return path

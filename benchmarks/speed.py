@@ -44,13 +44,15 @@ def best(work: Callable[[], object], runs: int = 5) -> float:
 
 
 @torch.inference_mode()
-def baselines() -> tuple[float, float, float]:
-    """Milliseconds a frame for one pass of the paper's U-Net and of ResNet-101, and these cores' GFLOP/s."""
+def baselines() -> tuple[float, float, float, float]:
+    """Milliseconds a frame for the paper's U-Net, once and with its 30 dropout passes, and for ResNet-101; GFLOP/s."""
     unet, resnet = BayesianUNet(PAPER, 2).eval(), timm.create_model("resnet101").eval()
     one_pass = min(best(partial(unet, torch.rand(n, 1, 224, 224)), 3) / n for n in (1, 4))
     backbone = min(best(partial(resnet, torch.rand(n, 3, 224, 224)), 3) / n for n in (1, 4))
+    unet.training = unet.body.training = True  # dropout, with batch norm still frozen
+    printed = one_pass + PAPER.passes * min(best(partial(unet, torch.rand(n, 1, 224, 224)), 3) / n for n in (1, 4))
     square = np.random.default_rng(0).random((1500, 1500), np.float32)
-    return one_pass, backbone, 2 * 1500**3 / best(lambda: square @ square) / 1e6
+    return one_pass, printed, backbone, 2 * 1500**3 / best(lambda: square @ square) / 1e6
 
 
 @torch.no_grad()
@@ -67,8 +69,8 @@ def megaflops() -> tuple[float, float]:
 
 
 def in_python(inputs: dict[str, Path]) -> dict[str, float]:
-    one_pass, backbone, speed = baselines()
-    report("a frame", {"unet_ms": one_pass, "paper_ms": 31 * one_pass, "resnet101_ms": backbone, "gflop_per_s": speed})
+    one_pass, printed, backbone, speed = baselines()
+    report("a frame", {"unet_ms": one_pass, "paper_ms": printed, "resnet101_ms": backbone, "gflop_per_s": speed})
     finder, flops, warm = api.finder(), megaflops(), {}
 
     def first_query(path: Path) -> None:
@@ -86,7 +88,7 @@ def in_python(inputs: dict[str, Path]) -> dict[str, float]:
         frames = len(read_cine(path))
         runs = 1 if frames > 1000 else 7
         ms = warm[name] = best(partial(api.measure, path), runs)
-        ratios = {"x_paper": frames * 31 * one_pass / ms, "x_one_pass": frames * one_pass / ms}
+        ratios = {"x_paper": frames * printed / ms, "x_one_pass": frames * one_pass / ms}
         report(
             f"measure, {name}", {"ms": ms, "floor_ms": floor(path, api.measurer().card.shape, flops[0], runs), **ratios}
         )

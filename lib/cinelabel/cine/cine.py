@@ -14,6 +14,7 @@ from cinelabel.cine.content import find_picture
 from cinelabel.cine.frames import ArrayFrames, Frames, to_grey
 from cinelabel.cine.geometry import Box, Viewport
 from cinelabel.cine.scale import Region, Scale
+from cinelabel.runtime import in_parallel
 
 SAMPLED_FRAMES = 5
 NO_SCALE = Scale(reason="This kind of file carries no scale.")
@@ -85,7 +86,9 @@ class Cine:
     def samples(self) -> list[Pixels]:
         """A few frames from all through the cine, in colour if it has any."""
         indices = np.unique(np.linspace(0, len(self) - 1, SAMPLED_FRAMES).round().astype(int))
-        return list(self.frames.stream(indices.tolist(), colour=True))
+        if not self.frames.seeks or len(indices) == 1:
+            return list(self.frames.stream(indices.tolist(), colour=True))
+        return list(in_parallel(partial(next, self.frames.stream([n], colour=True)) for n in indices.tolist()))
 
     @cached_property
     def region(self) -> Box:
