@@ -48,8 +48,8 @@ class Pacs:
         self._client.set_http_retry_params(max_attempts=2, wait_exponential_multiplier=200)
 
     def cines(self, **filters: str) -> Iterator[Dataset]:
-        """The listed tags of each ultrasound image, a page at a time."""
-        return (one for one in self.search({**self._filters, **filters, "Modality": "US"}) if one.get("Rows", 1))
+        """The listed tags of each ultrasound image, a page at a time. The address's own query always holds."""
+        return (one for one in self.search({**filters, **self._filters, "Modality": "US"}) if one.get("Rows", 1))
 
     def search(self, filters: Mapping[str, str]) -> Iterator[Dataset]:
         """A PACS may cut a page short, so only an empty page ends the search."""

@@ -15,6 +15,9 @@ import pytest
 from pydicom.fileset import FileSet
 
 from cinelabel import load_model
+from cinelabel_app.archive import run as runs
+from cinelabel_app.archive.questions import Measuring
+from cinelabel_app.archive.sources import sources
 from helpers import BIN, need, run, wait_for
 
 COPIES = 150
@@ -93,9 +96,6 @@ def test_a_killed_run_resumes_and_a_killed_worker_costs_nothing(archive, beat_mo
 
 
 def test_resuming_never_reuses_another_models_or_another_files_answer(beat_table, beat_model, tmp_path):
-    from cinelabel_app.archive import run as runs
-    from cinelabel_app.archive.questions import Measuring
-    from cinelabel_app.archive.sources import sources
 
     cine, model = tmp_path / "a.dcm", shutil.copytree(beat_model, tmp_path / "model")
 
@@ -114,6 +114,25 @@ def test_resuming_never_reuses_another_models_or_another_files_answer(beat_table
     second = interrupted()
     (model / "card.json").write_text((model / "card.json").read_text().replace('"percentile": 75', '"percentile": 50'))
     assert first[0] != second[0] and interrupted()[1] != second[1]
+
+
+def test_a_file_that_crashes_its_reader_ends_one_run_and_is_an_error_row_in_the_next(archive, beat_model, tmp_path):
+    (tmp_path / "crashing.py").write_text(
+        """
+import os, signal
+from cinelabel_app.archive import answers
+from cinelabel_app.cli import main
+
+read = answers.read_cine
+answers.read_cine = lambda path: os.kill(os.getpid(), signal.SIGKILL) if path.name == "IM1" else read(path)
+if __name__ == "__main__":
+    main()
+"""
+    )
+    command = [sys.executable, tmp_path / "crashing.py", "measure", archive[0] / "00", "--model", beat_model]
+    codes = [subprocess.run([*command, "--out", tmp_path / "r.csv"], capture_output=True).returncode for _ in range(2)]
+    assert codes == [-signal.SIGKILL, 1]
+    assert [row["status"] for row in rows(tmp_path / "r.csv")] == ["measured", "error", "measured"]
 
 
 def test_a_two_node_ray_cluster_that_loses_a_worker(archive, beat_model, tmp_path):

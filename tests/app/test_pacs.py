@@ -8,8 +8,10 @@ import pytest
 
 from cinelabel import InputError, pacs, read_cine
 from cinelabel.errors import PacsError
+from cinelabel.exports.report import Line, reader_report
 from cinelabel.tables import read_table
 from cinelabel_app.store.records import Submission
+from cinelabel_app.viewer import search
 from cinelabel_app.workspace import Workspace
 from helpers import BIN, Server, beat_config, make_app, run
 from orthanc import Orthanc
@@ -65,7 +67,6 @@ def test_the_cache_is_bounded_and_keeps_what_is_labelled(orthanc, app, monkeypat
 
 
 def test_reports_in_the_pacs_become_labels(orthanc, app):
-    from cinelabel.exports.report import Line, reader_report
 
     pacs.Pacs(orthanc.root).send(
         reader_report([Line("length", 9, ((30, 20), (32, 40)))], read_cine(orthanc.files[0]), "Ada")
@@ -73,6 +74,15 @@ def test_reports_in_the_pacs_become_labels(orthanc, app):
     assert "1 new labels" in run("import", orthanc.root, "--app", app, "--task", "gap")
     (record,) = Workspace(app, orthanc.root).records("gap")
     assert (record.frame, record.rater, record.points) == (9, "Ada", POINTS)
+
+
+def test_a_query_also_bounds_what_the_viewer_can_reach(orthanc, app):
+
+    inside, outside = (read_cine(file) for file in orthanc.files[:2])
+    pacs.Pacs(orthanc.root).send(reader_report([Line("length", 9, ((30, 20), (32, 40)))], outside, "Ada"))
+    workspace = Workspace(app, f"{orthanc.root}?StudyInstanceUID={inside.dicom.study_uid}")
+    found = [len(search.series(workspace, uid)) for uid in (inside.dicom.study_uid, outside.dicom.study_uid, "*")]
+    assert found == [1, 0, 0]
 
 
 def test_each_way_of_failing_names_its_cause(orthanc, monkeypatch):

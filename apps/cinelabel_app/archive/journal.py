@@ -23,7 +23,7 @@ SCHEMA = """
 class Journal:
     def __init__(self, path: Path | None, question: str) -> None:
         """An answer is used again only for the same `question`, model included, and the same unchanged file."""
-        self._path, self._question = path, question
+        self._path, self._question, self.resumed = path, question, bool(path and path.exists())
         try:
             self._db = sqlite3.connect(path or "", timeout=1, isolation_level=None)
             self._db.executescript(SCHEMA)

@@ -24,7 +24,9 @@ def run(
     journal = Journal(out and out.with_name(f"{out.name}.unfinished"), _fingerprint(question, patient_ids))
     with ExitStack() as stack:
         stack.callback(lambda: journal.close(finished=finished))
-        workers = stack.enter_context(closing(Cluster(work, cluster) if cluster else Local(work)))
+        workers = stack.enter_context(
+            closing(Cluster(work, cluster) if cluster else Local(work, resumed=journal.resumed))
+        )
         if out is None or isinstance(question, Inspecting):
             yield from _in_order(sources, workers, journal)
             return

@@ -34,15 +34,16 @@ class Workers(Protocol):
 class Local:
     """At first in this process, which shares each cine among the cores; in a long run, a process for each core."""
 
-    def __init__(self, work: Work) -> None:
-        self._work, self._spent = work, 0.0
+    def __init__(self, work: Work, *, resumed: bool) -> None:
+        """A run that is `resumed` may have been ended by its next file, so that goes straight to a worker."""
+        self._work, self._spent, self._resumed = work, 0.0, resumed
         self._pool: ProcessPoolExecutor | None = None
 
     def width(self) -> int:
         return 4 * cores() if self._pool else 1
 
     def submit(self, source: Source) -> Callable[[], Answer]:
-        if self._spent < ALONE_SECONDS or cores() == 1 or has_gpu():
+        if has_gpu() or (not self._resumed and (self._spent < ALONE_SECONDS or cores() == 1)):
             started = time.monotonic()
             done = self._work(source)
             self._spent += time.monotonic() - started

@@ -48,9 +48,9 @@ def series(workspace: Workspace, study: str) -> list[Dataset]:
 
 
 def reports(workspace: Workspace, study: str) -> list[Dataset]:
-    """One that was saved here and sent to the PACS is listed once."""
+    """One that was saved here and sent to the PACS is listed once. A study that is not ours has none."""
     found = {}
-    for content in workspace.catalogue.reports(study):
+    for content in workspace.catalogue.reports(study) if workspace.directory.study(study) else ():
         with contextlib.suppress(InputError):
             record = Report(content).record
             found[record.SOPInstanceUID] = record
