@@ -24,7 +24,9 @@ def install(source, tmp_path):
         subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
     target = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
     subprocess.run([*pip, "--python", python, "install", "--no-deps", target], check=True)
-    (next((tmp_path / "env").glob("lib/*/site-packages")) / "dependencies.pth").write_text(site.getsitepackages()[0])
+    # The second line is what setuptools' own .pth file does, which Python 3.12 needs and a borrowed folder skips.
+    borrowed = f"{site.getsitepackages()[0]}\nimport _distutils_hack; _distutils_hack.add_shim()\n"
+    (next((tmp_path / "env").glob("lib/*/site-packages")) / "dependencies.pth").write_text(borrowed)
     shutil.copy(BIN / "monailabel", python.parent)
     home = subprocess.check_output(
         [python, "-c", "import cinelabel; print(cinelabel.__file__)"], cwd=tmp_path, text=True
