@@ -56,7 +56,9 @@ class ViewModel:
         """Of the encoder, which is nearly all of the work. The head stays in PyTorch."""
         encoder, card = self.network.frames, self.card
         example = [np.zeros((2, *card.shape), np.uint8)]
-        return runtime.runner(lambda: encoder, weights_of(encoder), repr((card.profile, card.shape)), lambda: example)
+        return runtime.runner(
+            lambda: encoder, weights_of(encoder), repr((card.profile, card.shape, len(card.views))), lambda: example
+        )
 
     @property
     def views(self) -> tuple[str, ...]:
