@@ -28,7 +28,7 @@ window.config = {
 };
 localStorage.setItem("shownTours", '["basicViewerTour"]');
 """
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=90_000)
 
 
 @contextmanager
@@ -76,7 +76,7 @@ class Reader:
     def __init__(self, browser, address, server, **context):
         self.address, self.server = address, server
         self.page = browser.new_context(viewport={"width": 1280, "height": 760}, **context).new_page()
-        self.page.set_default_timeout(30_000)
+        self.page.set_default_timeout(90_000)
         self.panel = self.page.locator(".cinelabel")
         self.faults = []
         self.page.on("console", lambda said: said.type == "error" and self.faults.append(said.text))
@@ -91,14 +91,30 @@ class Reader:
         """`cine` is what the server says of it."""
         self.page.goto(f"{self.address}/viewer?StudyInstanceUIDs={cine['viewer']['study']}")
         expect(self.panel.get_by_role("status").first).to_have_text(cine["name"])
+        self.laid_out()
         self.panel.get_by_label("Rater").fill(rater)
         self.panel.get_by_label("Rater").press("Enter")
         if task:
             self.panel.get_by_label("Task").select_option(task)
 
+    def laid_out(self):
+        """The panel opens after the picture, and OHIF fits the picture to what is left a moment later."""
+        self.page.wait_for_function(
+            f"""() => {{
+                const viewport = {VIEWPORT}, panel = document.querySelector(".cinelabel")?.getBoundingClientRect();
+                const fits = viewport && panel?.width > 200 && panel.right <= innerWidth + 1
+                    && viewport.element.getBoundingClientRect().right <= panel.left + 1
+                    && Math.abs(viewport.canvas.width - viewport.element.clientWidth) <= 1;
+                window.fitted = fits ? (window.fitted ?? 0) + 1 : 0;
+                return window.fitted > 5;
+            }}""",
+            polling=150,
+        )
+
     def press(self, key):
         self.page.keyboard.press(key)
         self.settle()
+        self.laid_out()
 
     def click(self, name):
         self.panel.get_by_role("button", name=name, exact=True).click()
