@@ -32,6 +32,7 @@ class Orthanc:
         self.http = httpx.Client(
             base_url=f"http://127.0.0.1:{self.port}", auth=next(iter((users or {}).items()), None), trust_env=False
         )
+        self.http.headers["connection"] = "close"  # Orthanc drops idle ones within a second
         config = {
             "StorageDirectory": str(folder),
             "Plugins": [str(PLUGIN)],

@@ -40,6 +40,7 @@ class Pacs:
         except ValueError:
             raise InputError("CINELABEL_PACS_TIMEOUT must be a number of seconds.") from None
         session = requests.Session()
+        session.headers["Connection"] = "close"  # a PACS may drop an idle connection just as it is used again
         if token := os.environ.get("CINELABEL_PACS_TOKEN"):
             session.headers["Authorization"] = f"Bearer {token}"
         elif user := _setting("CINELABEL_PACS_USER", "USERNAME"):
