@@ -142,8 +142,12 @@ class Reader:
         self.page.mouse.up()
 
     def middle(self, selector):
-        box = self.page.locator(selector).first.bounding_box()
-        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        """Found and measured in one turn of the page, since the panel replaces its marks whenever OHIF draws."""
+        script = """(selector) => {
+            const box = document.querySelector(selector)?.getBoundingClientRect();
+            return box?.width && [box.x + box.width / 2, box.y + box.height / 2];
+        }"""
+        return self.page.wait_for_function(script, arg=selector).json_value()
 
     def on_timeline(self, place, frames):
         box = self.panel.get_by_label("Timeline").bounding_box()
