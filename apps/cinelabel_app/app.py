@@ -108,14 +108,17 @@ class CinelabelApp(MONAILabelApp):  # type: ignore[misc]
         """As the stock Slicer plugin reads it: segments need their names listed, and the first trainer is drawn."""
         info: dict[str, Any] = super().info()
         for name, task in self.infers.items():
-            own = info["models"][name]
             if isinstance(task, Measure):
                 info["models"].setdefault(name + UNCERTAINTY, task.uncertainty_info())
-            elif views := list(dict.fromkeys([*own["labels"], *self.workspace.labelled_views(name)])):
-                own["labels"] = views
+            else:
+                info["models"][name]["labels"] = self.segment_names(name)
         info["labels"] = list(dict.fromkeys(label for model in info["models"].values() for label in model["labels"]))
         info["train_stats"] = dict(sorted(info["train_stats"].items(), key=lambda each: not each[1]["training"]))
         return info
+
+    def segment_names(self, name: str) -> list[str]:
+        """A task's landmarks or views, with the views that only its labels know so far."""
+        return list(dict.fromkeys([*self.infers[name].info()["labels"], *self.workspace.labelled_views(name)]))
 
     def infer(self, request: dict[str, Any], datastore: object = None) -> dict[str, Any]:
         """`image` is an id and never a path; an uploaded cine comes as `upload`. Nothing is stored as a label."""

@@ -114,7 +114,8 @@ class Workspace:
         ]
 
     def labelled_views(self, name: str) -> list[str]:
-        return sorted({record.view for record in self.records(name) if record.view})
+        items, cines = self.catalogue.items, self.log.current(name).items()
+        return sorted({one.view for image, own in cines if image in items for one in own if one.view and not one.skip})
 
     def _spelling(self, name: str, view: str) -> str:
         """A view as it is already written, so that letter case does not make two views of one."""

@@ -66,8 +66,19 @@ def test_the_cache_is_bounded_and_keeps_what_is_labelled(orthanc, app, monkeypat
     assert "0 new labels" in run("import", orthanc.root, tmp_path / "labels.csv", "--app", app, "--task", "gap")
 
 
-def test_reports_in_the_pacs_become_labels(orthanc, app):
+def test_a_cached_cine_stays_unchanged_and_one_looked_up_between_scans_is_remembered(orthanc, app, beat_table):
+    catalogue = Workspace(app, orthanc.root).catalogue
+    catalogue.scan()
+    first = next(iter(catalogue.items))
+    changed = catalogue.path(first).stat().st_ctime_ns
+    orthanc.add(late := sorted(beat_table.parent.glob("*.dcm"))[12])
+    catalogue.look_for(SOPInstanceUID=pydicom.dcmread(late).SOPInstanceUID)
+    catalogue.scan()
+    assert catalogue.path(first).stat().st_ctime_ns == changed
+    assert len(Workspace(app, orthanc.root).catalogue.items) == 13
 
+
+def test_reports_in_the_pacs_become_labels(orthanc, app):
     pacs.Pacs(orthanc.root).send(
         reader_report([Line("length", 9, ((30, 20), (32, 40)))], read_cine(orthanc.files[0]), "Ada")
     )

@@ -203,7 +203,8 @@ def test_foreign_pages_names_and_machines_are_refused(server):
         assert reply.status_code == 403 and "access-control-allow-origin" not in reply.headers
     assert server.http.get("/datastore/", headers={"origin": str(server.http.base_url)}).is_success
     remote = Headers({"host": "192.0.2.2:8000", "authorization": "Bearer secret"})
-    refusals = [access.refusal("192.0.2.1", "GET", remote) for access in (Access(), Access("other"), Access("secret"))]
+    guards = Access(), Access("other"), Access("secret")
+    refusals = [access.refusal("192.0.2.1", "GET", remote, "/info/") for access in guards]
     assert [refusal and refusal[0] for refusal in refusals] == [403, 401, None]
 
 

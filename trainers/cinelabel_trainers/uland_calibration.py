@@ -57,8 +57,7 @@ def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> Landmark
         one for one in outcomes if first and (one.truth is None or (one.length, one.unit) == (first.length, first.unit))
     ]
     found = {name: round(value, 4) for name, value in metrics.figures(alike).items() if value is not None}
-    update = {"half_widths": half_widths, "metrics": found, "unit": first and first.unit}
-    return replace(model, card=card.model_copy(update=update))
+    return model.with_card(bounds=bounds, half_widths=half_widths, metrics=found, unit=first and first.unit)
 
 
 def _centred(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> LandmarkModel:
@@ -76,7 +75,7 @@ def _centred(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> LandmarkM
         return model
     known = np.ma.masked_invalid(misses)
     offsets = np.where(known.count(0) >= CENTRING_PATIENTS, np.ma.median(known, 0).filled(0), 0).round(3)
-    return replace(model, card=model.card.model_copy(update={"offsets": tuple(map(tuple, offsets.tolist()))}))
+    return model.with_card(offsets=tuple(map(tuple, offsets.tolist())))
 
 
 def _half_width(outcomes: Sequence[metrics.Outcome]) -> float | None:

@@ -41,7 +41,7 @@ class Access:
     def admits(self, token: str) -> bool:
         return hmac.compare_digest(token.encode(), (self.token or "").encode())
 
-    def refusal(self, client: str, method: str, headers: Headers, path: str = "") -> tuple[int, str] | None:
+    def refusal(self, client: str, method: str, headers: Headers, path: str) -> tuple[int, str] | None:
         protected = bool(self.token or self.login)
         if not protected and (not is_loopback(client) or any(name in headers for name in PROXY_HEADERS)):
             return 403, "This server answers its own machine only. To open it to others, set CINELABEL_TOKEN."

@@ -140,8 +140,8 @@ class Catalogue:
             raise UnknownError(f"There is no report with the id '{id[:64]}'.")
         return self._path(key).read_bytes()
 
-    def reports(self, study: str | None = None) -> Iterator[bytes]:
-        """The structured reports of a study, or of all."""
+    def reports(self, study: str | None = None, series: str | None = None) -> Iterator[bytes]:
+        """The structured reports of a study, or of all. Those outside `series` may be left out, to save fetching."""
         for key, seen in self._seen.items():
             if seen.report_of and study in (None, seen.report_of):
                 with contextlib.suppress(FileNotFoundError):

@@ -40,6 +40,8 @@ class PacsCatalogue(Catalogue):
             self._remote = _INDEX.validate_json(self._listing.read_bytes())
         except (OSError, ValidationError):
             self._remote = {}
+        self._saved = self._remote if self._listing.exists() else None
+        self._used: dict[str, int] = {}  # touching a file instead would make it look changed to the models' caches
         self._tags: dict[str, dict[str, str]] = {}  # they name patients, so they stay in memory
         self._fetching = [threading.Lock() for _ in range(16)]
         super().__init__(None, store)
@@ -60,11 +62,12 @@ class PacsCatalogue(Catalogue):
         else:
             self.problem, labelled = None, self._labelled()
             kept = {id: item for id, item in self._remote.items() if id in labelled and self._file(id).exists()}
-            before, self._remote = self._remote, kept | found
-            if before != self._remote or not self._listing.exists():
+            self._remote = listed = kept | found
+            if listed != self._saved:
                 with contextlib.suppress(OSError):
                     self._listing.parent.mkdir(parents=True, exist_ok=True)
-                    write_file(self._listing, _INDEX.dump_json(self._remote))
+                    write_file(self._listing, _INDEX.dump_json(listed))
+                    self._saved = listed
         super().scan()
         self._publish(self._seen)
         self.scan_seconds = max(0.2, time.monotonic() - started)  # so that no request waits for a whole scan
@@ -77,9 +80,8 @@ class PacsCatalogue(Catalogue):
         if id not in self._remote:
             return super().path(id)
         with self._fetching[hash(id) % len(self._fetching)]:
-            try:
-                os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))  # the time of access orders eviction
-            except FileNotFoundError:
+            self._used[id] = time.time_ns()
+            if not path.exists():
                 content = self.pacs.fetch(item.facts.study_uid or "", item.series or "", item.facts.instance_uid or "")
                 self._cache.mkdir(parents=True, exist_ok=True, mode=0o700)
                 write_file(path, content)
@@ -95,10 +97,10 @@ class PacsCatalogue(Catalogue):
     def tags(self, id: str) -> Mapping[str, str]:
         return self._tags.get(id, {}) if id in self._remote else super().tags(id)
 
-    def reports(self, study: str | None = None) -> Iterator[bytes]:
+    def reports(self, study: str | None = None, series: str | None = None) -> Iterator[bytes]:
         yield from super().reports(study)
-        if study:
-            for one in self.pacs.search({"StudyInstanceUID": study, "Modality": "SR"}):
+        for one in self.pacs.search({"StudyInstanceUID": study, "Modality": "SR"}) if study else ():
+            if series in (None, one.SeriesInstanceUID):
                 yield self.pacs.fetch(one.StudyInstanceUID, one.SeriesInstanceUID, one.SOPInstanceUID)
 
     def _listed(self, **filters: str) -> Iterator[Item]:
@@ -121,7 +123,9 @@ class PacsCatalogue(Catalogue):
         labelled, files = self._labelled(), []
         for path in self._cache.glob("*.dcm"):
             with contextlib.suppress(FileNotFoundError):
-                files += [] if path.stem in labelled else [(path.stat().st_atime_ns, path.stat().st_size, path)]
+                stat = path.stat()
+                used = max(self._used.get(path.stem, 0), stat.st_mtime_ns)
+                files += [] if path.stem in labelled else [(used, stat.st_size, path)]
         total = 0
         for rank, (_, size, path) in enumerate(sorted(files, reverse=True)):
             total += size

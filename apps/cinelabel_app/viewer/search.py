@@ -47,14 +47,14 @@ def series(workspace: Workspace, study: str) -> list[Dataset]:
     return list(found.values())
 
 
-def reports(workspace: Workspace, study: str) -> list[Dataset]:
+def reports(workspace: Workspace, study: str, series: str | None = None) -> list[Dataset]:
     """One that was saved here and sent to the PACS is listed once. A study that is not ours has none."""
     found = {}
-    for content in workspace.catalogue.reports(study) if workspace.directory.study(study) else ():
+    for content in workspace.catalogue.reports(study, series) if workspace.directory.study(study) else ():
         with contextlib.suppress(InputError):
             record = Report(content).record
             found[record.SOPInstanceUID] = record
-    return list(found.values())
+    return [record for record in found.values() if series in (None, record.SeriesInstanceUID)]
 
 
 def _keyword(key: str) -> str:

@@ -72,9 +72,13 @@ class LandmarkModel:
             for old in card.half_widths
             if set(own.lengths[old]) == set(ends) and (same_pooling or not card.knows_phase)
         }
-        return replace(
-            self, card=card.model_copy(update={"task": own.model_copy(update=update), "half_widths": half_widths})
-        )
+        return self.with_card(task=own.model_copy(update=update), half_widths=half_widths)
+
+    def with_card(self, **changes: object) -> "LandmarkModel":
+        """For changes that leave the network as it is, so that it need not be loaded again."""
+        model = replace(self, card=self.card.model_copy(update=changes))
+        vars(model).update({name: made for name, made in vars(self).items() if name in ("network", "runner")})
+        return model
 
     def read(
         self, cine: Cine, *, frames: Sequence[int] | None = None, maps: bool = False, dropout: bool = True

@@ -43,7 +43,7 @@ def series(app: App, study: str) -> JSONResponse:
 @router.get("/studies/{study}/series/{series}/metadata")
 def metadata(app: App, study: str, series: str) -> JSONResponse:
     images = list(instances.headers(app.workspace, study, series))
-    return _json(images or (one for one in search.reports(app.workspace, study) if one.SeriesInstanceUID == series))
+    return _json(images or search.reports(app.workspace, study, series))
 
 
 @router.get("/studies/{study}/series/{series}/instances/{instance}/frames/{number}")

@@ -72,10 +72,10 @@ def _save_painted(
     app: CinelabelApp, image: str, path: Path, names: dict[int, str], task: str | None, rater: str | None
 ) -> list[str]:
     """All are checked before any is stored."""
-    workspace, models, owners = app.workspace, app.info()["models"], dict[str, list[tuple[str, bool]]]()
+    workspace, owners = app.workspace, dict[str, list[tuple[str, bool]]]()
     for name in [task] if task else workspace.tasks:
         is_landmark = isinstance(workspace.task(name), LandmarkTask)
-        for label in models[name]["labels"]:
+        for label in app.segment_names(name):
             owners.setdefault(label, []).append((name, is_landmark))
     facts = workspace.catalogue.facts(image)
     labels = painted.painted_labels(painted.read_painted(path, names, facts), owners, facts)
