@@ -4,7 +4,7 @@ import ctypes
 import math
 import platform
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import torch
@@ -51,13 +51,18 @@ def optimise(
     learning_rate: float,
     weight_decay: float,
     anneal: bool = True,
+    paces: Mapping[nn.Module, float] | None = None,
 ) -> None:
-    """AdamW on fresh batches from `loss`. Annealing warms up, then falls on a cosine to zero as the stage ends."""
+    """AdamW on fresh batches from `loss`. Annealing warms up, then falls on a cosine to zero as the stage ends.
+
+    `paces` gives parts of the network their own share of the learning rate.
+    """
     weights = [weight for weight in network.parameters() if weight.requires_grad]
-    groups = [
-        {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": weight_decay},
-        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},
-    ]
+    pace_of = {weight: pace for part, pace in (paces or {}).items() for weight in part.parameters()}
+    alike: dict[tuple[float, float], list[Tensor]] = {}
+    for weight in weights:
+        alike.setdefault((pace_of.get(weight, 1), weight_decay * (weight.ndim > 1)), []).append(weight)
+    groups = [{"params": own, "pace": pace, "weight_decay": decay} for (pace, decay), own in alike.items()]
     optimiser = torch.optim.AdamW(groups, learning_rate, fused=True)
     _keep_freed_memory()
     network.train()
@@ -66,7 +71,7 @@ def optimise(
         for done in ranks.in_step(stage):
             factor = min(1, 0.1 + done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2 if anneal else 1
             for group in optimiser.param_groups:
-                group["lr"] = learning_rate * factor
+                group["lr"] = learning_rate * factor * group["pace"]
             optimiser.zero_grad()
             loss().backward()
             ranks.average(weight.grad for weight in weights if weight.grad is not None)

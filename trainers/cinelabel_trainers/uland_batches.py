@@ -13,6 +13,7 @@ from cinelabel.cine.cine import Cine
 from cinelabel.labels import LandmarkLabel
 from cinelabel.uland.profile import MIRRORED, PHASE, UPSIDE_DOWN, VIEW, Profile
 from cinelabel_trainers import augment
+from cinelabel_trainers.blending import blend
 from cinelabel_trainers.overlays import Overlays, wipe_calipers
 
 FAR_SECONDS = 0.12  # from every labelled frame of its cine
@@ -75,13 +76,13 @@ def examples_of(
 
 
 class Batches:
-    def __init__(self, examples: Sequence[Example], profile: Profile, seed: int) -> None:
+    def __init__(self, examples: Sequence[Example], profile: Profile, seed: int, blended_share: float = 0) -> None:
         """Without verdicts there is only what the paper has: key frames, moved and with another gamma."""
         pools = {kind: [example for example in examples if example.kind is kind] for kind in Kind}
         pools[Kind.JUNK] = pools[Kind.KEY]
         self.pools = {kind: pool for kind, pool in pools.items() if pool and (profile.verdicts or kind is Kind.KEY)}
         self._profile, self._size, self._verdicts = profile, profile.batch, profile.verdicts
-        self._random = np.random.default_rng(seed)
+        self._random, self._blended_share = np.random.default_rng(seed), blended_share
         self._shape = examples[0].image.shape[0], examples[0].image.shape[1]
         self._overlays = Overlays(self._shape, self._random)
 
@@ -106,9 +107,15 @@ class Batches:
             images[retuned] = augment.retune(images[retuned])
         return Batch(self._overlays(images), points, located, verdicts)
 
-    def _one(self, kind: Kind) -> Batch:
+    def _any(self, kind: Kind) -> tuple[Tensor, Tensor]:
         example = self.pools[kind][self._random.integers(len(self.pools[kind]))]
-        image, points = torch.from_numpy(example.image)[None] / 255, torch.from_numpy(example.points).float()
+        return torch.from_numpy(example.image)[None] / 255, torch.from_numpy(example.points).float()
+
+    def _one(self, kind: Kind) -> Batch:
+        image, points = self._any(kind)
+        # Far frames are blended too, or a blend would give a key frame away.
+        if self._blended_share and kind in (Kind.KEY, Kind.FAR) and self._random.random() < self._blended_share:
+            image = blend(image, points, *self._any(kind))
         verdicts, located = torch.full((4,), torch.nan), kind is not Kind.FAR
         if kind is Kind.JUNK:
             image, points = augment.junk(image), points * torch.nan

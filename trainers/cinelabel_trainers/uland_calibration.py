@@ -18,7 +18,7 @@ COVERAGE = 0.9
 CENTRING_PATIENTS = 40  # with fewer, the estimate of a landmark's usual miss is noisier than the miss
 # Of the good frames that may be lost, the share that each check may take; and the least spread believed of its
 # score, since five frames can agree by chance.
-CHECKS = {Check.VIEW: (0.3, 1.0), Check.PHASE: (0.3, 0.2), Check.EPISTEMIC: (0.3, 0.08), Check.ALEATORIC: (0.1, 0.15)}
+CHECKS = {Check.VIEW: (0.3, 1.0), Check.PHASE: (0.3, 0.2), Check.EPISTEMIC: (0.3, 0.15), Check.ALEATORIC: (0.1, 0.15)}
 
 
 def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> LandmarkModel:

@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -10,7 +12,7 @@ from torch.nn import functional as F
 
 from cinelabel.encoder import as_batch, device, placed, settle, weights_of
 from cinelabel.labels import LandmarkLabel, by_cine
-from cinelabel.tasks import LandmarkTask
+from cinelabel.tasks import LandmarkTask, Training
 from cinelabel.uland import losses
 from cinelabel.uland.card import LandmarkCard
 from cinelabel.uland.decision import VIEW_LIMITS
@@ -22,6 +24,13 @@ from cinelabel_trainers.ranks import rank
 from cinelabel_trainers.splits import Split, input_shape, some_cines
 from cinelabel_trainers.uland_batches import Batch, Batches, Kind, examples_of
 from cinelabel_trainers.uland_calibration import calibrate
+
+# From this few patients a network soon learns its labels by heart, and more steps only harm it. The time goes to a
+# twin instead, both learn from blends of patients, and their encoders stay near ImageNet's.
+FEW_PATIENTS = 30
+TWIN_MINUTES, TWIN_STEPS = 2, 600  # with less, neither would have learnt enough
+BLENDED_SHARE = 0.7
+HEAD_PACE, ENCODER_PACE = 2.0, 0.3  # times the profile's learning rate
 
 
 def train_landmarks(
@@ -47,24 +56,25 @@ def train_landmarks(
     else:
         profile = training.adjusted(profile or PROFILES[training.profile])
         shape = input_shape(some, profile.size) if profile.encoder else (profile.size, profile.size)
-    network = BayesianUNet(profile, len(task.landmarks), pretrained=not parent)
-    if parent:
-        network.load_state_dict(parent.network.state_dict(), strict=False)  # all but its gate
-    if isinstance(network.body, Pyramid) and profile.frozen_stem:
-        network.body.encoder.freeze_stem()
-    placed(network)
+    twinned = _suits_twins(lessons, training, profile, parent)
+    origins = [parent and parent.network, parent and parent.network.twin][: 1 + twinned]
+    networks = [_start(profile, len(task.landmarks), origin) for origin in origins]
 
     examples = [one for cine, own in by_cine(lessons) for one in examples_of(cine, own, task.landmarks, shape)]
-    batches = Batches(examples, profile, seed)
-    optimise(
-        network,
-        lambda: batch_loss(network, profile, Batch(*(part.to(device()) for part in batches.draw()))),
-        budget.stage(0, 0.96),
-        learning_rate=profile.learning_rate / (2 if parent else 1),
-        weight_decay=profile.weight_decay,
-        anneal=profile.anneal,
-    )
+    batches = Batches(examples, profile, seed, BLENDED_SHARE * twinned)
+    for network, (start, end) in zip(networks, pairwise(np.linspace(0, 0.96, len(networks) + 1).tolist()), strict=True):
+        optimise(
+            network,
+            partial(_next_loss, network, profile, batches),
+            budget.stage(start, end),
+            learning_rate=profile.learning_rate / (2 if parent else 1),
+            weight_decay=profile.weight_decay,
+            anneal=profile.anneal,
+            paces={network: HEAD_PACE, network.get_submodule("body.encoder"): ENCODER_PACE} if twinned else None,
+        )
 
+    network = networks[0]
+    network.twin = networks[1] if twinned else None
     network.gate = _gate(parent, batches) if parent else None
     places = np.array([example.points for example in batches.pools[Kind.KEY]])
     card = LandmarkCard(
@@ -78,11 +88,37 @@ def train_landmarks(
         knows_phase=Kind.FAR in batches.pools,
         knows_lookalikes=Kind.LOOKALIKE in batches.pools,
         gated=network.gate is not None,
+        twinned=twinned,
         knows_colour=sum(map(shows_colour, some)) > len(some) / 4,
     )
     model = calibrate(LandmarkModel(card, weights_of(network)), [label for label in labels if split.holds_out(label)])
     progress(1)
     return model
+
+
+def _suits_twins(
+    lessons: Sequence[LandmarkLabel], training: Training, profile: Profile, parent: LandmarkModel | None
+) -> bool:
+    """Twins that outgrow this go on as the first of them. A model that knows wrong views may become a gate, alone."""
+    few = len({label.patient for label in lessons if label.shows_something}) < FEW_PATIENTS
+    if not few or not profile.encoder or not profile.verdicts or any(label.wrong_view for label in lessons):
+        return False
+    if parent:
+        return parent.card.twinned
+    return training.steps >= TWIN_STEPS if training.steps else training.minutes >= TWIN_MINUTES
+
+
+def _start(profile: Profile, landmarks: int, origin: BayesianUNet | None) -> BayesianUNet:
+    network = BayesianUNet(profile, landmarks, pretrained=origin is None)
+    if origin:
+        network.load_state_dict(origin.state_dict(), strict=False)  # all but its gate and its twin
+    if isinstance(network.body, Pyramid) and profile.frozen_stem:
+        network.body.encoder.freeze_stem()
+    return placed(network)
+
+
+def _next_loss(network: BayesianUNet, profile: Profile, batches: Batches) -> Tensor:
+    return batch_loss(network, profile, Batch(*(part.to(device()) for part in batches.draw())))
 
 
 @torch.no_grad()

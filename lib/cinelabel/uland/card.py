@@ -21,6 +21,7 @@ class LandmarkCard(Card):
     knows_colour: bool  # it learnt from colour Doppler, so colour is no reason to decline
     knows_lookalikes: bool = False  # it was shown wrong views that have the same landmarks
     gated: bool = False  # its weights include those of an ancestor that was
+    twinned: bool = False  # it learnt from few patients, so it has two networks, whose answers are averaged
     unit: Literal["mm", "px"] | None = None  # of the metrics
     bounds: dict[Check, Bounds] = Field(default_factory=dict)
     half_widths: dict[str, float] = Field(default_factory=dict)  # of each length's interval, in network pixels

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit
 
 from cinelabel import runtime
 from cinelabel.arrays import Pixels, Weights
@@ -15,10 +14,9 @@ from cinelabel.cine.content import colour_share
 from cinelabel.errors import InputError
 from cinelabel.tasks import LandmarkTask
 from cinelabel.uland.card import LandmarkCard
-from cinelabel.uland.decision import VIEW_LIMITS
 from cinelabel.uland.dropout import no_dropout
 from cinelabel.uland.evidence import Evidence, gather
-from cinelabel.uland.profile import MIRRORED, UPSIDE_DOWN, VIEW
+from cinelabel.uland.orientation import ORIENTATIONS, orient
 from cinelabel.uland.reading import Reading
 
 if TYPE_CHECKING:
@@ -26,9 +24,6 @@ if TYPE_CHECKING:
 
 BATCH = 4  # frames: few enough to stay in a core's cache
 COLOUR_SHARE = 0.004  # of the imaging region; a small jet covers about this much
-# Training flips one frame in twenty, so log-odds of -3 are no evidence either way. These lie to each side of that.
-SUSPECT, CLEAR = -2.0, -4.0
-ORIENTATIONS = ("upright", "mirrored", "upside down", "mirrored and upside down")
 COLOUR = "Colour Doppler covers the anatomy; this model measures on plain 2D pictures."
 
 
@@ -44,7 +39,8 @@ class LandmarkModel:
         from cinelabel.uland.network import BayesianUNet
 
         card = self.card
-        return with_weights(BayesianUNet(card.profile, len(card.task.landmarks), gated=card.gated), self.weights)
+        network = BayesianUNet(card.profile, len(card.task.landmarks), gated=card.gated, twinned=card.twinned)
+        return with_weights(network, self.weights)
 
     @cached_property
     def runner(self) -> runtime.Runner:
@@ -52,7 +48,7 @@ class LandmarkModel:
         return runtime.runner(
             lambda: self.network,
             self.weights,
-            repr((card.profile, card.shape, len(card.task.landmarks), card.gated)),
+            repr((card.profile, card.shape, len(card.task.landmarks), card.gated, card.twinned)),
             lambda: [np.zeros((2, *card.shape), np.uint8), *no_dropout(card.profile, card.shape)],
         )
 
@@ -97,15 +93,7 @@ class LandmarkModel:
             points = np.where([turn & 1, turn & 2], far_side - points, points)
             return replace(seen, points=points, maps=np.flip(seen.maps, axes))
 
-        evidence, refusal = look(0), None
-        if turn := _turn(evidence, SUSPECT):
-            turned = look(turn)
-            if not _turn(evidence, 0) and _turn(turned, CLEAR):
-                turn = 0  # it was only a suspicion, and turning did not settle it
-            else:
-                evidence = turned
-            if turn and _turn(evidence, 0):
-                refusal = "The picture is not this model's view, whichever way round it is turned."
+        evidence, turn, refusal = orient(look)
 
         # A blob in the padding round the picture is no landmark.
         stored, box = viewport.to_stored(evidence.points), viewport.box
@@ -129,12 +117,3 @@ class LandmarkModel:
 
 def shows_colour(cine: Cine, more: Iterable[Pixels] = ()) -> bool:
     return any(colour_share(frame, cine.region) > COLOUR_SHARE for frame in (*cine.samples, *more))
-
-
-def _turn(evidence: Evidence, above: float) -> int:
-    """An index into ORIENTATIONS, by the flips whose log-odds are `above` this. Frames like the view say most."""
-    if evidence.verdicts[:, VIEW].max() < -VIEW_LIMITS[1]:
-        return 0  # the view verdict holds whichever way round a frame is, so turning would not help
-    say = expit(evidence.verdicts[:, VIEW])
-    mirrored, upside_down = say @ evidence.verdicts[:, [MIRRORED, UPSIDE_DOWN]] > above * say.sum()
-    return int(mirrored) + 2 * int(upside_down)

@@ -17,7 +17,9 @@ class Output(NamedTuple):
 
 
 class BayesianUNet(nn.Module):
-    def __init__(self, profile: Profile, landmarks: int, *, pretrained: bool = False, gated: bool = False) -> None:
+    def __init__(
+        self, profile: Profile, landmarks: int, *, pretrained: bool = False, gated: bool = False, twinned: bool = False
+    ) -> None:
         super().__init__()
         maps = 1 if profile.shared_map else landmarks
         self.rate = profile.dropout
@@ -33,6 +35,8 @@ class BayesianUNet(nn.Module):
         self.judge = Judge(self.body.deepest, maps * profile.width) if profile.verdicts else None
         # An ancestor, frozen, whose verdict on the view must agree. It remembers wrong views that later labels lack.
         self.gate: BayesianUNet | None = BayesianUNet(profile, landmarks) if gated else None
+        # Trained apart on the same few labels, two networks learn different accidents of them.
+        self.twin: BayesianUNet | None = BayesianUNet(profile, landmarks) if twinned else None
 
     def forward(self, images: Tensor) -> Output:
         """One pass. Dropout is on in training only."""
@@ -47,17 +51,27 @@ class BayesianUNet(nn.Module):
         are a single product.
         """
         images = frames[:, None].float() / 255
-        features, deepest = self.body(images, *inner_masks)
-        mean, sigma, verdicts = self._heads(features, features, deepest)
+        seen = self._passes(images, head_masks, *inner_masks)
+        if self.twin:
+            seen = tuple(
+                (own + other) / 2 for own, other in zip(seen, self.twin._passes(images, head_masks), strict=True)
+            )
+        mean, sigma, verdicts, logits = seen
         if self.gate:
             view = verdicts[:, :1].minimum(self.gate(images).verdicts[:, :1])
             verdicts = torch.cat([view, verdicts[:, 1:]], 1)
-        weights = (self.mean.weight.flatten(1) * head_masks[:, None]).flatten(0, 1)
-        logits = (weights @ features.flatten(2)).reshape(mean.shape[0], -1, *mean.shape[1:])
-        samples = (logits + self.mean.get_parameter("bias")[:, None, None]).sigmoid()
+        samples = logits.sigmoid()
         heat = samples.mean(1)
         deviations = samples - heat[:, None]
         return mean, sigma, verdicts, heat, (deviations * deviations).mean(1).sqrt()
+
+    def _passes(self, images: Tensor, head_masks: Tensor, *inner_masks: Tensor) -> tuple[Tensor, ...]:
+        """The output without dropout, and the logits of each pass: `[B, passes, maps, h, w]`."""
+        features, deepest = self.body(images, *inner_masks)
+        plain = self._heads(features, features, deepest)
+        weights = (self.mean.weight.flatten(1) * head_masks[:, None]).flatten(0, 1)
+        logits = (weights @ features.flatten(2)).reshape(plain.mean.shape[0], -1, *plain.mean.shape[1:])
+        return (*plain, logits + self.mean.get_parameter("bias")[:, None, None])
 
     def _heads(self, kept: Tensor, features: Tensor, deepest: Tensor) -> Output:
         mean = self.mean(kept)
