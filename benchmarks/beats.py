@@ -23,13 +23,14 @@ def main(
     minutes: float = 3,
     profile: str = "fast",
     calipers: bool = False,
+    labels: int = 75,
     cines: int = 60,
     first_test_seed: int = 2000,
     keep: str = "",
 ) -> None:
     """With `calipers`, every labelled frame has the reader's caliper burned in, and no test frame has."""
     rows = []
-    for seed in range(75):
+    for seed in range(labels):
         beat = beat_phantom(seed)
         if calipers:
             picture = Image.fromarray(beat.frames[beat.labelled])
@@ -74,7 +75,7 @@ def main(
         "max_px": float(np.max(errors)) if errors else None,
         "coverage": mean(covered),
     }
-    report(f"beats, {profile}, {minutes} min" + ", burned-in calipers" * calipers, figures)
+    report(f"beats, {profile}, {labels} labels, {minutes} min" + ", burned-in calipers" * calipers, figures)
 
 
 if __name__ == "__main__":

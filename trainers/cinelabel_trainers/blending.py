@@ -1,18 +1,21 @@
-"""New patients made from two labelled ones, whose landmarks are laid on each other."""
+"""New patients made from labelled ones, whose landmarks are laid on each other."""
+
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 
-def blend(image: Tensor, points: Tensor, other: Tensor, other_points: Tensor) -> Tensor:
-    """`image` with patches of `other` in it, so that `points` still hold. Images are `[1, H, W]`, points `[L, 2]`."""
+def blend(image: Tensor, points: Tensor, others: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
+    """`image` with patches of the others in it, and its `points` still true. Those are `[1, H, W]` and `[L, 2]`."""
     seen = points.isfinite().all(1)
-    if not seen.any() or not torch.equal(seen, other_points.isfinite().all(1)):
-        return image
-    laid = lay_over(other, other_points[seen], points[seen])
-    share = F.interpolate(2 * torch.randn(1, 1, 5, 6), image.shape[1:], mode="bilinear")[0].sigmoid()
-    return image.lerp(laid, share * (laid > 0) * (image > 0))  # each keeps out of the other's black margin
+    for other, its_points in others:
+        if seen.any() and torch.equal(seen, its_points.isfinite().all(1)):
+            laid = lay_over(other, its_points[seen], points[seen])
+            share = F.interpolate(2 * torch.randn(1, 1, 5, 6), image.shape[1:], mode="bilinear")[0].sigmoid()
+            image = image.lerp(laid, share * ((laid > 0) & (image > 0)))  # the black margins stay out of it
+    return image
 
 
 def lay_over(image: Tensor, points: Tensor, onto: Tensor) -> Tensor:

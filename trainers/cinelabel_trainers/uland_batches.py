@@ -115,7 +115,7 @@ class Batches:
         image, points = self._any(kind)
         # Far frames are blended too, or a blend would give a key frame away.
         if self._blended_share and kind in (Kind.KEY, Kind.FAR) and self._random.random() < self._blended_share:
-            image = blend(image, points, *self._any(kind))
+            image = blend(image, points, [self._any(kind), self._any(kind)])
         verdicts, located = torch.full((4,), torch.nan), kind is not Kind.FAR
         if kind is Kind.JUNK:
             image, points = augment.junk(image), points * torch.nan

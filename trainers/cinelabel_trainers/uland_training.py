@@ -29,7 +29,7 @@ from cinelabel_trainers.uland_calibration import calibrate
 # twin instead, both learn from blends of patients, and their encoders stay near ImageNet's.
 FEW_PATIENTS = 30
 TWIN_MINUTES, TWIN_STEPS = 2, 600  # with less, neither would have learnt enough
-BLENDED_SHARE = 0.7
+BLENDED_SHARE = 0.9
 HEAD_PACE, ENCODER_PACE = 2.0, 0.3  # times the profile's learning rate
 
 

@@ -1,0 +1,86 @@
+"""Blends of patients, twin networks, and a draft's doubt about which way round a picture is."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cinelabel import load_model, measure
+from cinelabel.models import save_model
+from cinelabel.phantoms.beat import LANDMARKS
+from cinelabel.tables import read_table
+from cinelabel.tasks import LandmarkTask, Training
+from cinelabel.uland.dropout import no_dropout
+from cinelabel.uland.orientation import UNSURE, orient
+from cinelabel_trainers import uland_training
+from cinelabel_trainers.blending import blend, lay_over
+from cinelabel_trainers.uland_training import train_landmarks
+
+PLACES = torch.tensor([[40.0, 70], [85, 65], [60, 20], [100, 30]])
+
+
+@given(st.integers(0, 1000), st.integers(1, 4))
+def test_landmarks_are_laid_on_each_other(seed, count):
+    torch.manual_seed(seed)
+    points, onto = ((PLACES[:count] + 12 * torch.rand(count, 2) - 6).round() for _ in range(2))
+    ramps = torch.stack(torch.meshgrid(torch.arange(128.0), torch.arange(96.0), indexing="xy"))
+    origins = lay_over(ramps, points, onto)  # each pixel now holds the place that it came from
+    assert torch.allclose(origins[:, onto[:, 1].long(), onto[:, 0].long()].T, points, atol=0.2)
+
+
+def test_a_blend_keeps_its_sector_and_takes_no_patient_with_other_landmarks_in_view():
+    torch.manual_seed(0)
+    image, other = torch.full((1, 96, 128), 0.2), torch.full((1, 96, 128), 0.8)
+    image[..., :10] = 0
+    mixed = blend(image, PLACES, [(other, PLACES)])
+    assert not mixed[..., :10].any() and 0.3 < mixed[..., 10:].mean() < 0.7
+    partly = torch.cat([PLACES[:3], torch.full((1, 2), torch.nan)])
+    assert torch.allclose(blend(image, PLACES, [(other, partly)]), image)
+
+
+def test_twins_are_stored_averaged_continued_and_outgrown(beat_table, monkeypatch, tmp_path):
+    labels = read_table(beat_table).lessons()
+    task = LandmarkTask(landmarks=LANDMARKS, lengths={"a": LANDMARKS}, training=Training(steps=6, size=64))
+    assert not train_landmarks("hasty", task, labels[:8]).card.twinned
+    monkeypatch.setattr(uland_training, "TWIN_STEPS", 6)
+    save_model(trained := train_landmarks("few", task, labels[:8]), tmp_path / "few")
+    model = load_model(tmp_path / "few")
+    assert model.card.twinned and measure(labels[9].path, model) == measure(labels[9].path, trained)
+
+    frames = np.random.default_rng(0).integers(0, 256, (2, *model.card.shape), np.uint8)
+    mean, *_ = model.runner(frames, *no_dropout(model.card.profile, model.card.shape))
+    with torch.no_grad():
+        first, second = (
+            one(torch.from_numpy(frames)[:, None] / 255).mean for one in (model.network, model.network.twin)
+        )
+    assert np.allclose(mean, (first + second) / 2, atol=1e-3) and not np.allclose(first, second, atol=0.01)
+
+    more = train_landmarks("few", task, labels[:12], parent=model)
+    apart = {
+        key: np.abs(more.weights["twin.mean.weight"] - model.weights[key]).max()
+        for key in ("twin.mean.weight", "mean.weight")
+    }
+    assert apart["twin.mean.weight"] < apart["mean.weight"] / 4
+    grown = train_landmarks("few", task, labels, parent=more)
+    assert not grown.card.twinned and not any(key.startswith("twin.") for key in grown.weights)
+
+
+@pytest.mark.parametrize(
+    ("as_it_lies", "mirrored", "outcome"),
+    [
+        (-6, None, (0, None)),
+        (-1, 1, (0, None)),  # a suspicion, and turning makes it worse
+        (-1, -7, (1, None)),
+        (3, -7, (1, None)),
+        (1.2, -2.7, (0, UNSURE)),  # an upright heart, which a draft would have measured 77 mm off
+        (-1, -3, (0, UNSURE)),
+        (1, 2, (0, UNSURE)),
+    ],
+)
+def test_a_cine_is_turned_only_when_that_is_clearly_right(as_it_lies, mirrored, outcome):
+    looks = [SimpleNamespace(verdicts=np.array([[9, 0, odds, -9]], float)) for odds in (as_it_lies, mirrored)]
+    evidence, turn, refusal = orient(looks.__getitem__)
+    assert (turn, refusal) == outcome and evidence is looks[turn]
