@@ -13,10 +13,13 @@ from cinelabel.models import save_model
 from cinelabel.phantoms.beat import LANDMARKS
 from cinelabel.tables import read_table
 from cinelabel.tasks import LandmarkTask, Training
+from cinelabel.uland.decision import Check
 from cinelabel.uland.dropout import no_dropout
-from cinelabel.uland.orientation import UNSURE, orient
+from cinelabel.uland.evidence import misfit
+from cinelabel.uland.orientation import SEEMS_MIRRORED, UNSURE, orient
 from cinelabel_trainers import uland_training
 from cinelabel_trainers.blending import blend, lay_over
+from cinelabel_trainers.uland_calibration import arrangement_bound
 from cinelabel_trainers.uland_training import train_landmarks
 
 PLACES = torch.tensor([[40.0, 70], [85, 65], [60, 20], [100, 30]])
@@ -48,6 +51,7 @@ def test_twins_are_stored_averaged_continued_and_outgrown(beat_table, monkeypatc
     monkeypatch.setattr(uland_training, "TWIN_STEPS", 6)
     save_model(trained := train_landmarks("few", task, labels[:8]), tmp_path / "few")
     model = load_model(tmp_path / "few")
+    assert Check.ARRANGEMENT in model.card.bounds
     assert model.card.twinned and measure(labels[9].path, model) == measure(labels[9].path, trained)
 
     frames = np.random.default_rng(0).integers(0, 256, (2, *model.card.shape), np.uint8)
@@ -82,5 +86,16 @@ def test_twins_are_stored_averaged_continued_and_outgrown(beat_table, monkeypatc
 )
 def test_a_cine_is_turned_only_when_that_is_clearly_right(as_it_lies, mirrored, outcome):
     looks = [SimpleNamespace(verdicts=np.array([[9, 0, odds, -9]], float)) for odds in (as_it_lies, mirrored)]
-    evidence, turn, refusal = orient(looks.__getitem__)
+    evidence, turn, refusal = orient(looks.__getitem__, draft=False)
     assert (turn, refusal) == outcome and evidence is looks[turn]
+    assert orient(looks.__getitem__, draft=True)[1:] == ((0, SEEMS_MIRRORED) if turn else outcome)
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_a_stray_landmark_misfits_and_a_large_heart_does_not(count):
+    layout = PLACES[:count].double().numpy()
+    labels = layout + np.random.default_rng(0).normal(0, 2, (15, count, 2))
+    stray, partly = layout.copy(), layout.copy()
+    stray[1, 1], partly[0] = 25, np.nan
+    scores = misfit(np.stack([1.6 * layout - 9, partly, stray, layout * (-1, 1)]), layout)
+    assert (arrangement_bound(labels, layout)[Check.ARRANGEMENT].margin(scores) > 0).tolist() == [1, 1, 0, 0]

@@ -11,6 +11,7 @@ from cinelabel.labels import LandmarkLabel, by_cine
 from cinelabel.uland import decision, metrics
 from cinelabel.uland.card import LandmarkCard
 from cinelabel.uland.decision import VIEW_LIMITS, Bounds, Check
+from cinelabel.uland.evidence import misfit
 from cinelabel.uland.model import LandmarkModel
 from cinelabel_trainers.uland_batches import stored_points
 
@@ -19,6 +20,7 @@ CENTRING_PATIENTS = 40  # with fewer, the estimate of a landmark's usual miss is
 # Of the good frames that may be lost, the share that each check may take; and the least spread believed of its
 # score, since five frames can agree by chance.
 CHECKS = {Check.VIEW: (0.3, 1.0), Check.PHASE: (0.3, 0.2), Check.EPISTEMIC: (0.3, 0.15), Check.ALEATORIC: (0.1, 0.15)}
+ARRANGEMENT = (0.97, 0.03)  # the share of labels that pass, and the least spread
 
 
 def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> LandmarkModel:
@@ -43,6 +45,7 @@ def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> Landmark
     scores = {check: np.array([frame[check] for frame in doubts], float) for check in CHECKS}
     # A model that finds no landmark on any held-out frame has earned no trust, and no frame passes.
     bounds = _bounds(card, scores) if doubts else {Check.EPISTEMIC: Bounds(high=-1e9, spread=1)}
+    bounds |= {check: each for check, each in card.bounds.items() if check is Check.ARRANGEMENT}
     card = card.model_copy(update={"bounds": bounds})
 
     # A prediction that was accepted unchanged has no error, and would make the intervals too narrow.
@@ -58,6 +61,14 @@ def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> Landmark
     ]
     found = {name: round(value, 4) for name, value in metrics.figures(alike).items() if value is not None}
     return model.with_card(bounds=bounds, half_widths=half_widths, metrics=found, unit=first and first.unit)
+
+
+def arrangement_bound(places: Floats, layout: Floats) -> dict[Check, Bounds]:
+    """How far the labels `[N, L, 2]` stray from their usual figure. Five held-out frames could not show that."""
+    whole = places[np.isfinite(places).all((1, 2))]
+    if len(whole) < 2 or len(layout) < 3:
+        return {}
+    return {Check.ARRANGEMENT: decision.keep_bounds(misfit(whole, layout), *ARRANGEMENT)}
 
 
 def _centred(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> LandmarkModel:

@@ -23,7 +23,7 @@ from cinelabel_trainers.optimise import Budget, Progress, optimise, quiet
 from cinelabel_trainers.ranks import rank
 from cinelabel_trainers.splits import Split, input_shape, some_cines
 from cinelabel_trainers.uland_batches import Batch, Batches, Kind, examples_of
-from cinelabel_trainers.uland_calibration import calibrate
+from cinelabel_trainers.uland_calibration import arrangement_bound, calibrate
 
 # From this few patients a network soon learns its labels by heart, and more steps only harm it. The time goes to a
 # twin instead, both learn from blends of patients, and their encoders stay near ImageNet's.
@@ -77,6 +77,7 @@ def train_landmarks(
     network.twin = networks[1] if twinned else None
     network.gate = _gate(parent, batches) if parent else None
     places = np.array([example.points for example in batches.pools[Kind.KEY]])
+    layout = np.nansum(places, 0) / np.isfinite(places).sum(0).clip(1)
     card = LandmarkCard(
         name=name,
         digest=settle(network),
@@ -84,7 +85,8 @@ def train_landmarks(
         data=split.describe(labels, parent.card.data if parent else None),
         task=task,
         profile=profile,
-        layout=(np.nansum(places, 0) / np.isfinite(places).sum(0).clip(1)).tolist(),
+        layout=layout.tolist(),
+        bounds=arrangement_bound(places, layout) if twinned else {},
         knows_phase=Kind.FAR in batches.pools,
         knows_lookalikes=Kind.LOOKALIKE in batches.pools,
         gated=network.gate is not None,

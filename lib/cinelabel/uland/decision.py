@@ -25,6 +25,7 @@ class Check(StrEnum):
     BLANK = "blank"
     VIEW = "view"
     BLOBS = "blobs"
+    ARRANGEMENT = "arrangement"
     PHASE = "phase"
     EPISTEMIC = "epistemic"
     ALEATORIC = "aleatoric"
@@ -36,6 +37,7 @@ REASONS = {
     Check.BLANK: "The picture is blank.",
     Check.VIEW: "No frame looks like the view that this model measures.",
     Check.BLOBS: "No frame shows each landmark clearly and just once: the view may be wrong or the picture poor.",
+    Check.ARRANGEMENT: "The landmarks found lie otherwise than in any of the labels, so one is probably misplaced.",
     Check.PHASE: "No frame looks like the moment of the beat at which this measurement is made.",
     Check.EPISTEMIC: "Every frame is too unlike those that the model learnt from for it to be sure of the landmarks.",
     Check.ALEATORIC: "The landmarks are too indistinct in every frame.",
@@ -104,7 +106,13 @@ def doubts(evidence: Evidence, task: LandmarkTask, profile: Profile) -> dict[Che
     if not profile.z_limit:  # ratios are skewed, and their logarithms are close to normal
         epistemic, aleatoric = np.log(epistemic + 1e-6), np.log(aleatoric + 1e-6)
     view, phase = -evidence.verdicts[:, VIEW], -evidence.verdicts[:, PHASE]
-    return {Check.VIEW: view, Check.PHASE: phase, Check.EPISTEMIC: epistemic, Check.ALEATORIC: aleatoric}
+    return {
+        Check.VIEW: view,
+        Check.ARRANGEMENT: evidence.misfit,
+        Check.PHASE: phase,
+        Check.EPISTEMIC: epistemic,
+        Check.ALEATORIC: aleatoric,
+    }
 
 
 def window_length(profile: Profile, fps: float | None, frames: int) -> int:

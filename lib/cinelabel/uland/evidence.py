@@ -22,6 +22,7 @@ class Evidence:
 
     points: Floats  # [T, L, 2] in network pixels; NaN where the heatmap shows nothing
     clean: Flags  # [T, L] the landmark passes the blob check
+    misfit: Floats  # [T] with the landmarks' usual arrangement
     epistemic: Floats  # [T, L]
     aleatoric: Floats  # [T, L]
     verdicts: Floats  # [T, 4] logits
@@ -80,10 +81,11 @@ def _examine(
         cells = _refine(mean, cells, 2.5 * profile.radius / stride)
     counts: Ints = np.array([[len(one) for one in frame] for frame in blobs])
 
-    shape = cells.shape[:2]
+    shape, points = cells.shape[:2], (cells + 0.5) * stride - 0.5
     return Evidence(
-        points=(cells + 0.5) * stride - 0.5,
+        points=points,
         clean=np.broadcast_to(counts == (len(layout) if profile.shared_map else 1), shape),
+        misfit=misfit(points, layout),
         epistemic=np.broadcast_to(epistemic, shape),
         aleatoric=np.broadcast_to(aleatoric, shape),
         verdicts=verdicts,
@@ -102,6 +104,17 @@ def find_blobs(heat: Floats, least_area: float, rival_share: float) -> Floats:
     order = np.argsort(-mass, kind="stable")
     order = order[(area[order] >= least_area) & (mass[order] >= rival_share * mass.max(initial=0))]
     return np.asarray(np.stack([x[order], y[order]], -1) / mass[order, None])
+
+
+def misfit(points: Floats, layout: Floats) -> Floats:
+    """The sine of the angle between each frame's figure `[T, L, 2]` and the usual one: 0 if they are similar.
+
+    Size, tilt and place do not count, so it takes three landmarks to misfit. A frame that lacks one is not judged.
+    """
+    figure, usual = (np.nan_to_num(each - each.mean(-2, keepdims=True)) @ [1, 1j] for each in (points, layout))
+    sizes = np.linalg.norm(figure, axis=-1) * np.linalg.norm(usual)
+    cosine = np.divide(np.abs(figure @ usual.conj()), sizes, out=np.ones_like(sizes), where=sizes > 0)
+    return np.asarray(np.sqrt((1 - cosine**2).clip(0)))
 
 
 def _name(blobs: Floats, layout: Floats) -> Floats:

@@ -93,7 +93,7 @@ class LandmarkModel:
             points = np.where([turn & 1, turn & 2], far_side - points, points)
             return replace(seen, points=points, maps=np.flip(seen.maps, axes))
 
-        evidence, turn, refusal = orient(look)
+        evidence, turn, refusal = orient(look, draft=self.card.draft)
 
         # A blob in the padding round the picture is no landmark.
         stored, box = viewport.to_stored(evidence.points), viewport.box

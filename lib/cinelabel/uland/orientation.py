@@ -14,12 +14,14 @@ ORIENTATIONS = ("upright", "mirrored", "upside down", "mirrored and upside down"
 # Training flips one frame in twenty, so log-odds of -3 are no evidence either way. These lie to each side of that.
 SUSPECT, CLEAR = -2.0, -4.0
 UNSURE = "The picture is not clearly this model's view, whichever way round it is turned."
+SEEMS_MIRRORED = "The picture seems mirrored, and a draft model has seen too few patients to be sure of that."
 
 
-def orient(look: Callable[[int], Evidence]) -> tuple[Evidence, int, str | None]:
+def orient(look: Callable[[int], Evidence], *, draft: bool) -> tuple[Evidence, int, str | None]:
     """The evidence to measure on, its turn, and a reason to decline if there is one.
 
-    A turn must be clearly right: mirrored by mistake, a heart shows the other valve where this one should be.
+    A turn must be clearly right: mirrored by mistake, a heart shows the other valve where this one should be. A draft
+    is now and then sure of a wrong mirroring, so it never measures on one.
     """
     evidence = look(0)
     if evidence.verdicts[:, VIEW].max() < -VIEW_LIMITS[1]:
@@ -30,7 +32,7 @@ def orient(look: Callable[[int], Evidence]) -> tuple[Evidence, int, str | None]:
     turned = look(turn)
     left = _flip_odds(turned).max()
     if left < CLEAR:
-        return turned, turn, None
+        return (evidence, 0, SEEMS_MIRRORED) if draft and turn & 1 else (turned, turn, None)
     return evidence, 0, None if odds.max() <= min(0, left) else UNSURE
 
 
