@@ -55,7 +55,7 @@ def optimise(
 ) -> None:
     """AdamW on fresh batches from `loss`. Annealing warms up, then falls on a cosine to zero as the stage ends.
 
-    `paces` gives parts of the network their own share of the learning rate.
+    `paces` gives parts of the network their own multiple of the learning rate. List a part after what holds it.
     """
     weights = [weight for weight in network.parameters() if weight.requires_grad]
     pace_of = {weight: pace for part, pace in (paces or {}).items() for weight in part.parameters()}

@@ -45,7 +45,8 @@ def calibrate(model: LandmarkModel, labels: Sequence[LandmarkLabel]) -> Landmark
     scores = {check: np.array([frame[check] for frame in doubts], float) for check in CHECKS}
     # A model that finds no landmark on any held-out frame has earned no trust, and no frame passes.
     bounds = _bounds(card, scores) if doubts else {Check.EPISTEMIC: Bounds(high=-1e9, spread=1)}
-    bounds |= {check: each for check, each in card.bounds.items() if check is Check.ARRANGEMENT}
+    if Check.ARRANGEMENT in card.bounds:  # it comes from the training labels
+        bounds[Check.ARRANGEMENT] = card.bounds[Check.ARRANGEMENT]
     card = card.model_copy(update={"bounds": bounds})
 
     # A prediction that was accepted unchanged has no error, and would make the intervals too narrow.

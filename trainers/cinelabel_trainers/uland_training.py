@@ -57,8 +57,8 @@ def train_landmarks(
         profile = training.adjusted(profile or PROFILES[training.profile])
         shape = input_shape(some, profile.size) if profile.encoder else (profile.size, profile.size)
     twinned = _suits_twins(lessons, training, profile, parent)
-    origins = [parent and parent.network, parent and parent.network.twin][: 1 + twinned]
-    networks = [_start(profile, len(task.landmarks), origin) for origin in origins]
+    origins = [parent.network, parent.network.twin] if parent else [None, None]
+    networks = [_start(profile, len(task.landmarks), origin) for origin in origins[: 1 + twinned]]
 
     examples = [one for cine, own in by_cine(lessons) for one in examples_of(cine, own, task.landmarks, shape)]
     batches = Batches(examples, profile, seed, BLENDED_SHARE * twinned)
