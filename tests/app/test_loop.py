@@ -81,9 +81,21 @@ def test_post_train_teaches_a_view_task(tmp_path, sweep_table):
             server.label(ids[label.path.name], task="planes", rater="a", view=label.view, **said).raise_for_status()
         assert server.http.get("/train/").status_code == 404 and server.http.post("/train").json()["planes"]["result"]
         (job,) = server.idle()
-        result = server.infer("planes", ids["synthetic_sweep_000.dcm"], view="outflow").json()
-        assert result["model"] == job["result"]["version"] and result["status"] == "found"
-        assert set(server.next("planes")["prediction"]) == {"view", "start", "end"}
+        # The split follows the files' random UIDs, and so brief a training misses a clip now and then.
+        leads = []
+        for label in (one for one in read_table(sweep_table).labels[:40] if one.span):
+            result = server.infer("planes", ids[label.path.name], view=label.view).json()
+            score = result["evidence"]["score"]
+            leads.append(np.mean(score[label.span[0] : label.span[1] + 1]) - np.mean(score))
+            assert result["model"] == job["result"]["version"]
+        assert np.mean(np.array(leads) > 0) > 0.7
+        offer, views = server.next("planes"), server.get("/info")["models"]["planes"]["labels"]
+        found = [
+            {"view": view, "start": clip["start"], "end": clip["end"]}
+            for view in views
+            for clip in server.infer("planes", offer["id"], view=view).json()["clips"]
+        ]
+        assert offer["prediction"] in (found or [None])
 
 
 def test_who_goes_live(beat_model, beat_table):

@@ -1,5 +1,6 @@
 """Blends of patients, twin networks, and a draft's doubt about which way round a picture is."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -51,7 +52,6 @@ def test_twins_are_stored_averaged_continued_and_outgrown(beat_table, monkeypatc
     monkeypatch.setattr(uland_training, "TWIN_STEPS", 6)
     save_model(trained := train_landmarks("few", task, labels[:8]), tmp_path / "few")
     model = load_model(tmp_path / "few")
-    assert Check.ARRANGEMENT in model.card.bounds
     assert model.card.twinned and measure(labels[9].path, model) == measure(labels[9].path, trained)
 
     frames = np.random.default_rng(0).integers(0, 256, (2, *model.card.shape), np.uint8)
@@ -72,11 +72,19 @@ def test_twins_are_stored_averaged_continued_and_outgrown(beat_table, monkeypatc
     assert not grown.card.twinned and not any(key.startswith("twin.") for key in grown.weights)
 
 
+def test_twins_with_three_landmarks_get_a_bound_on_their_arrangement(beat_table, monkeypatch):
+    monkeypatch.setattr(uland_training, "TWIN_STEPS", 2)
+    labels = [replace(one, points=one.points | {"top": (10, 10)}) for one in read_table(beat_table).lessons()[:6]]
+    task = LandmarkTask(landmarks=(*LANDMARKS, "top"), training=Training(steps=2, size=64))
+    assert 0 < train_landmarks("three", task, labels).card.bounds[Check.ARRANGEMENT].high < 1
+
+
 @pytest.mark.parametrize(
     ("as_it_lies", "mirrored", "outcome"),
     [
         (-6, None, (0, None)),
         (-1, 1, (0, None)),  # a suspicion, and turning makes it worse
+        (-1.5, -1.8, (0, None)),  # symmetric
         (-1, -7, (1, None)),
         (3, -7, (1, None)),
         (1.2, -2.7, (0, UNSURE)),  # an upright heart, which a draft would have measured 77 mm off

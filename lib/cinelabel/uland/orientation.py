@@ -13,6 +13,7 @@ from cinelabel.uland.profile import MIRRORED, UPSIDE_DOWN, VIEW
 ORIENTATIONS = ("upright", "mirrored", "upside down", "mirrored and upside down")
 # Training flips one frame in twenty, so log-odds of -3 are no evidence either way. These lie to each side of that.
 SUSPECT, CLEAR = -2.0, -4.0
+ALIKE = 1.0  # log-odds this close say that turning changes nothing, as with a symmetric anatomy
 UNSURE = "The picture is not clearly this model's view, whichever way round it is turned."
 SEEMS_MIRRORED = "The picture seems mirrored, and a draft model has seen too few patients to be sure of that."
 
@@ -33,7 +34,7 @@ def orient(look: Callable[[int], Evidence], *, draft: bool) -> tuple[Evidence, i
     left = _flip_odds(turned).max()
     if left < CLEAR:
         return (evidence, 0, SEEMS_MIRRORED) if draft and turn & 1 else (turned, turn, None)
-    return evidence, 0, None if odds.max() <= min(0, left) else UNSURE
+    return evidence, 0, None if odds.max() <= min(0, left + ALIKE) else UNSURE
 
 
 def _flip_odds(evidence: Evidence) -> Floats:
