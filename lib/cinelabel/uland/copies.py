@@ -20,6 +20,7 @@ MOVES = (
     (-9, 1.04, 0.01, 0.02, 1.1),
 )
 STRAY = 2.5  # times the usual distance from the middle copy; one that is farther has found something else
+SAME_SIZE, QUORUM = 0.15, 2 / 3  # this share of the copies must be within so much of the middle size
 
 
 def second_look(look: Callable[[Pixels], Track], frame: Pixels, copies: int) -> Track:
@@ -34,12 +35,13 @@ def second_look(look: Callable[[Pixels], Track], frame: Pixels, copies: int) -> 
 
     each = [*np.moveaxis(points[:, :, None], 1, 0), *np.moveaxis(borders, 1, 0)]
     means = [_consensus(one) for one in each]
+    agreed = [bool(np.isfinite(mean).all()) for mean in means]
     first = points.shape[1]
     return replace(
         track.rows([0]),
         points=np.reshape(means[:first], (1, first, 2)),
         borders=np.reshape(means[first:], (1, *borders.shape[1:])).astype(np.float32),
-        clean=track.clean.mean(0, keepdims=True) > 0.5,
+        clean=(track.clean.mean(0, keepdims=True) > 0.5) & agreed,
         epistemic=np.median(track.epistemic, 0, keepdims=True),
         aleatoric=np.exp(np.log(track.aleatoric + 1e-9).mean(0, keepdims=True)),
         logits=track.logits.mean(0, keepdims=True),
@@ -47,10 +49,14 @@ def second_look(look: Callable[[Pixels], Track], frame: Pixels, copies: int) -> 
 
 
 def _consensus(copies: Floats) -> Floats:
-    """The mean of one shape's copies `[T, N, 2]`, without the strays."""
+    """The mean of one shape's copies `[T, N, 2]`, without the strays. NaN if they do not agree on its size."""
     found = copies[np.isfinite(copies).all((1, 2))]
     if not len(found):
         return np.asarray(copies[0])
+    # A bone that a shadow cuts is whole in some copies and broken in others, and each of them is sure.
+    sizes = np.linalg.norm(found - np.roll(found, 1, 1), axis=-1).sum(1)
+    if np.isclose(sizes, np.median(sizes), rtol=SAME_SIZE).mean() < QUORUM:
+        return np.full_like(found[0], np.nan)
     away = np.linalg.norm(found - np.median(found, 0), axis=-1).mean(1)
     return np.asarray(found[away <= STRAY * np.median(away) + 1e-9].mean(0))
 
