@@ -109,12 +109,12 @@ def test_an_example_decides_the_view_even_when_the_sweep_shows_only_others(model
     other, query = sweep(901)
     frame = sum(other.clips["situs"][0]) // 2
     overlaps = []
-    for made, cine in map(sweep, (900, *range(902, 909))):  # one short clip says little about so small a model
+    for made, cine in map(sweep, (900, *range(902, 909))):
         result = locate(cine, model, query=query, query_frame=frame)
         assert (result.view, result.untrained) == ("situs", False)
         assert result.clips == locate(cine, model, view="situs").clips
         overlaps.append(overlap(result, made.clips["situs"][0]))
-    assert np.mean(overlaps) > 0.5
+    assert overlaps[0] > 0.5 and np.mean(overlaps) > 0.5
     assert locate(sweep(route=(1.6, 3.5))[1], model, query=query, query_frame=frame).status == "absent"
 
 

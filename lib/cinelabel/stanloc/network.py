@@ -22,10 +22,17 @@ def pool(maps: Tensor, grid: int) -> Tensor:
     return maps.flatten(2) @ torch.from_numpy(np.kron(*(shares(int(side)) for side in maps.shape[2:])).T).to(maps)
 
 
+def position_bins(views: int, step: float | None) -> Tensor:
+    """Places along the probe's path, on which planes lie 1 apart, from before the first to past the last."""
+    reach = (views - 1) / 2 + 0.7
+    return torch.linspace(-reach, reach, 1 + round(2 * reach / step) if step else 1)
+
+
 class FrameEncoder(nn.Module):
     """The shared encoder, and the per-frame view classifier that query selection needs. Class 0 is "unknown"."""
 
     places: Tensor  # where each view lies along the probe's path; all zero if sweeps keep to no order
+    bins: Tensor
 
     def __init__(self, profile: Profile, views: int, *, pretrained: bool) -> None:
         super().__init__()
@@ -37,7 +44,8 @@ class FrameEncoder(nn.Module):
             nn.ReLU(inplace=True),
         )
         self.classifier = nn.Linear(profile.channels, views + 1)
-        self.locator = nn.Linear(profile.channels, 1)
+        self.locator = nn.Linear(profile.channels, len(bins := position_bins(views, profile.position_step)))
+        self.register_buffer("bins", bins, persistent=False)
         self.register_buffer("places", torch.zeros(views))
 
     def forward(self, images: Tensor) -> Tensor:
@@ -56,8 +64,8 @@ class FrameEncoder(nn.Module):
 
     def position(self, tokens: Tensor) -> Tensor:
         """Along the probe's path."""
-        found: Tensor = self.locator(tokens.mean(-2))[..., 0]
-        return found
+        found: Tensor = self.locator(tokens.mean(-2))
+        return found.softmax(-1) @ self.bins if len(self.bins) > 1 else found[..., 0]
 
     def hints(self, tokens: Tensor, belief: Tensor) -> Tensor:
         """`[B, T, 2]`: the log-odds that each frame shows the query's view, and how far past that plane it lies."""

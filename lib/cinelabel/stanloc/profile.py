@@ -37,11 +37,16 @@ class Profile(Frozen):
     augments: bool = True  # changes the pictures in training, and adds synthetic ones of unknown views
     window: int | None = None  # frames that the head always sees at once; without it, any number
     stride: int = 1  # every so many frames are encoded first, and those between only where they could matter
+    position_step: float | None = None  # between the bins of a frame's position, in planes; None: it is regressed
 
     @property
     def attends(self) -> bool:
         """Whether the head reads the frames' tokens, and not only the classifier's opinion of them."""
         return bool(self.spatial_layers or self.temporal_layers)
+
+    def brought_up_to_date(self) -> "Profile":
+        """The profile with which a stored model trains on: a fast one learns positions in bins."""
+        return self.model_copy(update={"position_step": FAST.position_step}) if self.scores_frames else self
 
 
 PAPER = Profile(
@@ -94,5 +99,6 @@ FAST = Profile(
     degrees=12,
     learning_rate=3e-3,
     stride=3,
+    position_step=0.2,
 )
 PROFILES = {"paper": PAPER, "fast": FAST}

@@ -26,7 +26,7 @@ from cinelabel_trainers.stanloc.frames import Augmentation, FrameBatches, Sweep
 from cinelabel_trainers.stanloc.order import find_order
 
 FRAME_BATCH, CROP_BATCH = 20, 12
-POSITION_WEIGHT = 3.0
+POSITION_WEIGHT, POSITION_SIGMA = 10.0, 0.15
 MOST_CACHED = 60_000_000  # floats
 STILLS_AT_ONCE = 16
 
@@ -55,15 +55,13 @@ def train_views(
     views = sorted({label.view for label in taught if label.view and label.span})
 
     if parent:
-        profile, shape = profile or parent.card.profile, parent.card.shape
+        profile, shape = profile or parent.card.profile.brought_up_to_date(), parent.card.shape
     else:
         profile = training.adjusted(profile or PROFILES[training.profile])
         shape = (profile.size, profile.size) if profile.square else input_shape(some_cines(taught), profile.size)
     network = StanLoc(profile, len(views), 0, pretrained=not parent)
-    if parent:  # the head knows no view by name, so only the classifier depends on which there are
-        dropped = ("bank", "frames.places", *(() if tuple(views) == parent.card.views else ("frames.classifier",)))
-        kept = {key: torch.tensor(value) for key, value in parent.weights.items() if not key.startswith(dropped)}
-        network.load_state_dict(kept, strict=False)
+    if parent:
+        _inherit(network, parent, views)
     network.frames.encoder.freeze_stem()
     placed(network)
 
@@ -95,6 +93,17 @@ def train_views(
     return model
 
 
+def _inherit(network: StanLoc, parent: ViewModel, views: Sequence[str]) -> None:
+    """The head knows no view by name, so only the classifier and the locator depend on which there are."""
+    dropped = ["bank", "frames.places"]
+    if tuple(views) != parent.card.views:
+        dropped += ["frames.classifier", "frames.locator"]
+    elif len(parent.weights["frames.locator.bias"]) != len(network.frames.bins):
+        dropped += ["frames.locator"]
+    kept = {key: torch.tensor(value) for key, value in parent.weights.items() if not key.startswith(tuple(dropped))}
+    network.load_state_dict(kept, strict=False)
+
+
 def _with_every_view(split: Split, labels: Sequence[ClipLabel]) -> Split:
     """Keeps a patient of each view for training, or a rare view could be held out whole and never be learnt."""
     trained_on, known = set(split.trained_on), split.patients_among(labels)
@@ -114,7 +123,9 @@ def tune_encoder(network: StanLoc, batches: FrameBatches, stage: Iterable[float]
         tokens, known = network.frames(images), position.isfinite()
         log_p = network.frames.classify(tokens)
         wrong = -0.97 * log_p.masked_fill(~allowed, -torch.inf).logsumexp(1).mean() - 0.03 * log_p.mean()
-        astray = F.smooth_l1_loss(network.frames.position(tokens)[known], position[known], reduction="sum", beta=0.15)
+        # Bins give each stretch of the path its own features; one regressed number must serve them all.
+        target = (-(((position[known, None] - network.frames.bins) / POSITION_SIGMA) ** 2) / 2).softmax(1)
+        astray = F.cross_entropy(network.frames.locator(tokens.mean(1))[known], target, reduction="sum")
         return wrong + POSITION_WEIGHT * astray / FRAME_BATCH
 
     optimise(network.frames, loss, stage, learning_rate=1.5e-3, weight_decay=0.05)
