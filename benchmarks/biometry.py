@@ -83,7 +83,13 @@ def main(only: str | None = None, starter: str | None = None, sweeps: int = 20) 
                 report(f"{table}, {name}", metrics.figures([one for one in outcomes if one.length == name]))
             spread = labels[:: max(1, len(labels) // sweeps)][:sweeps]
             report(f"{table}, composed sweeps", on_sweeps(model, spread, others))
-        for name, cines in (("other planes", (read_cine(one.path) for one in others)), ("no fetus", strangers())):
+        drawn = {label.path.name for table in TABLES[view] for label in landmark_labels(DATA / table, "val")}
+        unmarked = [one.path for one in read_stills(DATA, "val") if one.view == view and one.path.name not in drawn]
+        for name, cines in (
+            ("stills without calipers", map(read_cine, unmarked)),
+            ("other planes", (read_cine(one.path) for one in others)),
+            ("no fetus", strangers()),
+        ):
             found = {Path(cine.path or "").name: bool(model.read(cine).measurement.measurements) for cine in cines}
             report(f"{view}, {name}", {"files": len(found), "measured": [file for file in found if found[file]]})
 

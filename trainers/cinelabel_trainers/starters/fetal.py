@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cinelabel.labels.label import LandmarkLabel
+from cinelabel.labels.label import LandmarkLabel, by_cine
 from cinelabel.labels.tables import read_table
 from cinelabel.measure.shapes import as_points
 from cinelabel.models.tasks import LandmarkTask, Training
@@ -24,9 +24,13 @@ from cinelabel_trainers.splits import Split
 from cinelabel_trainers.starters.averaging import between
 from cinelabel_trainers.starters.composed import BODY, BRAIN, read_stills
 from cinelabel_trainers.starters.left_heart import camus
+from cinelabel_trainers.starters.legs import harder_femurs
 from cinelabel_trainers.starters.off_plane import off_plane
 from cinelabel_trainers.starters.publishing import published
+from cinelabel_trainers.starters.view_head import with_warier_view
+from cinelabel_trainers.uland.batches import Batches
 from cinelabel_trainers.uland.calibration import calibrate
+from cinelabel_trainers.uland.examples import examples_of
 from cinelabel_trainers.uland.training import train_landmarks
 
 
@@ -94,6 +98,12 @@ BODY_PROVENANCE = {
     ),
     "notes": ("It learnt from fewer than 200 patients of one data set, in the second and third trimesters.", STILLS),
 }
+FEMUR_PROVENANCE = BODY_PROVENANCE | {
+    "notes": (
+        *BODY_PROVENANCE["notes"],
+        "It learnt the view from composed and model-labelled femurs too, and composed ones helped to set its bounds.",
+    )
+}
 
 
 def calipers(table: Path, split: str = "train") -> list[LandmarkLabel]:
@@ -117,19 +127,19 @@ def first_head(data: Path) -> LandmarkModel:
     return train_landmarks("fetal_head", task, calipers(data / "hc18" / "labels.csv"), profile=PROFILE)
 
 
-def model_labelled(model: LandmarkModel, stills: Sequence[LandmarkLabel]) -> list[LandmarkLabel]:
-    """The model's own ellipses. Without them, it would learn to decline every picture from these scanners."""
+def model_labelled(model: LandmarkModel, stills: Sequence[LandmarkLabel], share: float = 1) -> list[LandmarkLabel]:
+    """The model's own shapes, on the share of the stills of which it is surest."""
     drawn = []
     for still in stills:
         reading = model.read(still.open())
-        if (head := reading.drawing(0).shapes.get("head")) is not None:
-            label = replace(still, shapes={"head": as_points(head)}, independent=False)
-            drawn.append((float(reading.track.aleatoric[0, 0]), label))
-    return [label for _, label in sorted(drawn, key=lambda one: one[0])[: int(MODEL_LABELLED * len(stills))]]
+        if shapes := {name: as_points(shape) for name, shape in reading.drawing(0).shapes.items()}:
+            drawn.append((float(reading.track.aleatoric[0, 0]), replace(still, shapes=shapes, independent=False)))
+    return [label for _, label in sorted(drawn, key=lambda one: one[0])[: int(share * len(stills))]]
 
 
 def head_labels(data: Path, scratch: Path) -> list[LandmarkLabel]:
-    heads = model_labelled(first_head(data), pictures(data, ("trans_thalamic", "trans_ventricular")))
+    # Without these, it would learn to decline every picture from the other hospital's scanners.
+    heads = model_labelled(first_head(data), pictures(data, ("trans_thalamic", "trans_ventricular")), MODEL_LABELLED)
     return [*calipers(data / "hc18" / "labels.csv"), *heads, *_no_heads(data, scratch)]
 
 
@@ -189,7 +199,19 @@ def abdomen(data: Path, scratch: Path, progress: Progress) -> LandmarkModel:
 
 
 def femur(data: Path, scratch: Path, progress: Progress) -> LandmarkModel:
+    """The line is learnt from the calipers alone. Harder pictures then teach the view, and set the bound on doubt.
+
+    Learning the line from them too made it surer, and it then measured one piece of a bone that a shadow had cut.
+    """
     labels, body = body_labels(data, scratch, "femur"), first_head(data).weights
     profile = PROFILE.model_copy(update={"bend": 0.025})
     model = train_landmarks("fetal_femur", FEMUR, labels, profile=profile, body=body, progress=progress)
-    return published(model, labels, BODY_PROVENANCE)
+
+    labels += harder_femurs(3 * calipers(data / "fetal_biometry" / "femur.csv"), pictures(data, ["abdomen"]), scratch)
+    split, marked = Split.of(model.card.data), {label.path.name for label in labels if label.drawn}
+    unmarked = model_labelled(model, [one for one in pictures(data, ["femur"]) if one.path.name not in marked])
+    taught = by_cine(label for label in (*labels, *unmarked) if not split.holds_out(label))
+    examples = [one for cine, own in taught for one in examples_of(cine, own, FEMUR, model.card.shape)]
+    model = with_warier_view(model, Batches(examples, FEMUR, profile, 1))
+    model = calibrate(model, [label for label in labels if split.holds_out(label)])
+    return published(model, [*labels, *unmarked], FEMUR_PROVENANCE)

@@ -19,8 +19,9 @@ STEPS, UNKNOWN = 1000, 4  # and the synthetic pictures that join each batch
 
 
 def with_warier_view(model: LandmarkModel, batches: Batches) -> LandmarkModel:
-    """The same shapes, from a model that must be calibrated again."""
+    """The same shapes, from a model that must be calibrated again. It no longer needs a guard."""
     network = copy.deepcopy(model.network).requires_grad_(False)
+    network.guard = None
     assert network.judge
 
     def loss() -> Tensor:
@@ -31,4 +32,5 @@ def with_warier_view(model: LandmarkModel, batches: Batches) -> LandmarkModel:
 
     steps = (step / STEPS for step in range(STEPS))
     optimise(network.judge.requires_grad_(), loss, steps, learning_rate=1e-3, weight_decay=0.05)
-    return LandmarkModel(model.card.model_copy(update={"digest": round_weights(network)}), weights_of(network))
+    card = model.card.model_copy(update={"digest": round_weights(network), "guarded": False})
+    return LandmarkModel(card, weights_of(network))
