@@ -9,7 +9,8 @@ import pytest
 
 from cinelabel import load_model, locate, measure
 from cinelabel.labels.label import ClipLabel
-from cinelabel.models.tasks import ViewTask
+from cinelabel.labels.tables import read_table
+from cinelabel.models.tasks import Training, ViewTask
 from cinelabel.stanloc.network import StanLoc
 from cinelabel.study.config import read_config
 from cinelabel.study.loading import read_card
@@ -20,6 +21,7 @@ from cinelabel_app.store.log import LabelLog
 from cinelabel_app.store.sides import Sides
 from cinelabel_app.store.workspace import Workspace
 from cinelabel_trainers.splits import Split
+from cinelabel_trainers.stanloc.training import train_views
 from helpers import ROOT
 
 STORED = ROOT / "tests" / "stored" / "format-1"
@@ -100,6 +102,13 @@ def test_a_stored_model_finds_the_same_clips(site, file):
         new = locate(site.studies / file, site.versions["planes"].live(), view=view)
         assert [[clip.start, clip.end] for clip in new.clips] == old["clips"]
         assert np.allclose(new.evidence.score, old["score"], atol=0.02)
+
+
+def test_a_stored_finder_that_regressed_positions_trains_on_in_bins(site, sweep_table):
+    old = site.versions["planes"].live()
+    new = train_views("planes", ViewTask(training=Training(steps=5)), read_table(sweep_table).labels, parent=old)
+    assert (new.card.format, new.views) == (3, old.views)
+    assert [len(one.weights["frames.locator.bias"]) for one in (old, new)] == [1, 23]
 
 
 def test_a_stored_split_is_kept_under_keyed_names(site):

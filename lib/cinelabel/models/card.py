@@ -34,7 +34,7 @@ class Data(Frozen):
 
 
 class Card(Frozen):
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
     name: str
     digest: str = ""  # SHA-256 of the weights file
     shape: tuple[Side, Side]  # rows and columns of the network's input

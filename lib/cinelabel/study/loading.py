@@ -49,7 +49,7 @@ def read_card(folder: Path) -> LandmarkCard | ViewCard:
         raise InputError(f"{folder} is not a model folder: its {cards.CARD} cannot be read.") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged: it is not JSON.") from error
-    if isinstance(content, dict) and content.get("format", 1) not in (1, 2):
+    if isinstance(content, dict) and content.get("format", 1) not in (1, 2, 3):
         raise InputError(f"{path} has format {content['format']}, which needs a newer cinelabel.")
     try:
         return _CARD.validate_python(content)

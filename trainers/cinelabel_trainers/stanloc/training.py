@@ -78,7 +78,7 @@ def train_views(
     train_head(network, profile, CropBatches(cache, profile, random), budget.stage(tuned + 0.07, 0.97))
 
     card = ViewCard(
-        format=2,
+        format=3,
         name=name,
         shape=shape,
         data=split.describe(labels, parent.card.data if parent else None),
