@@ -216,7 +216,8 @@ class CineLabelWidget(ScriptedLoadableModuleWidget):  # type: ignore[misc]
     def _unless_mistyped(self, action: Callable[[], object]) -> Callable[[], object]:
         def asking() -> object:
             logic = self.logic
-            new = logic.clips and logic.view and logic.view not in logic.tasks[logic.task]["labels"]
+            known = logic.tasks[logic.task]["labels"] if logic.clips else ()
+            new = logic.clips and logic.view and logic.view.casefold() not in map(str.casefold, known)
             question = f"'{logic.view}' is not among the views so far. Save it as a new one?"
             return (not new or slicer.util.confirmOkCancelDisplay(question)) and action()
 

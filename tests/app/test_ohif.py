@@ -248,6 +248,7 @@ def test_find_a_view_and_move_its_end(reader):
     reader.type("View", view)
     reader.click("Find")
     expect(reader.panel).to_contain_text(f"Frames {start + 1} to {end + 1}")
+    expect(reader.panel).to_contain_text(re.compile(r"probability [01]\.\d\d"))
     reader.press("p")
     expect(reader.panel.get_by_label("Timeline")).not_to_have_attribute(
         "aria-valuenow", str(result["clips"][0]["best_frame"] + 1)

@@ -109,6 +109,8 @@ def test_find_a_view_and_move_its_ends(logic):
             break
     (clip,) = logic.result["clips"]
     assert logic.clips.spans() == [(clip["start"], clip["end"])] and logic.stage.frame == clip["best_frame"]
+    plotted = slicer.util.arrayFromTableColumn(logic.stage.node("plot table"), "probability")
+    assert list(plotted) == pytest.approx(logic.result["evidence"]["score"])
     logic.play()
     seen, deadline = set(), time.monotonic() + 60
     while not {clip["start"], clip["end"]} <= seen and time.monotonic() < deadline:

@@ -36,7 +36,9 @@ export function search(session, work) {
       button("Like a picture…", () => document.getElementById(PICTURE)?.click(), { disabled }),
       html("input", { id: PICTURE, type: "file", hidden: true, ariaLabel: "Query picture", onchange }),
     ),
-    status === "absent" ? note(`Absent. ${reason}`, "declined") : note(source && `${SOURCES[source]} ${reason ?? ""}`),
+    status === "absent" || status === "unknown"
+      ? note(status === "absent" ? `Absent. ${reason}` : reason, "declined")
+      : note(source && `${SOURCES[source]} ${reason ?? ""}`),
   );
 }
 
@@ -44,13 +46,13 @@ export function search(session, work) {
 export function clips(session, work) {
   const set = (/** @type {import("./types.js").Span[]} */ spans, chosen = 0) =>
     session.edit(() => ((work.chosen = chosen), work.setClips(spans)));
-  const rows = work.clips.map(({ start, end, score }, n) => {
+  const rows = work.clips.map(({ start, end, score, scoreKind }, n) => {
     const choose = () => session.edit(() => ((work.chosen = n), session.go(start)));
     return html(
       "div",
       { className: "bar spread" },
       button(`Frames ${start + 1} to ${end + 1}`, choose, { className: n === work.chosen ? "chosen" : "" }),
-      score?.toFixed(2),
+      score !== undefined && `${scoreKind} ${score.toFixed(2)}`,
       button("Remove", () => set(work.clips.toSpliced(n, 1))),
     );
   });

@@ -71,7 +71,8 @@ export const sameShapes = (a, b) => same(a, { ...a, shapes: b.shapes });
 
 /** @type {(result: Result, task: Task) => Label[]} One for each key frame, with the result's own frame first. */
 export function proposalsOf(result, task) {
-  if (result.clips) return [{ kind: "view", view: result.view ?? "", clips: result.clips }];
+  const clips = result.clips?.map((clip) => ({ ...clip, scoreKind: result.score_kind }));
+  if (clips) return [{ kind: "view", view: result.view ?? "", clips }];
   const [view, quantities] = [task.views.find((one) => one === result.view), Object.values(result.measurements ?? {})];
   return Object.entries(result.drawings ?? {})
     .filter(([, shapes]) => Object.keys(shapes).length)

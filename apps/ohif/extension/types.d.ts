@@ -6,7 +6,7 @@ export type Landmarks = Record<string, Point | null>;
 /** Named lists of points. A landmark is a list of one. */
 export type Shapes = Record<string, Point[]>;
 export type Phase = "ED" | "ES" | null;
-export type Span = { start: number; end: number; score?: number; best_frame?: number };
+export type Span = { start: number; end: number; score?: number; scoreKind?: string; best_frame?: number };
 export type Kind = "point" | "line" | "ellipse" | "outline";
 export type Amount = { value: number; unit: string; interval?: [number, number] | null; method?: string | null };
 
@@ -66,7 +66,7 @@ export type Study = {
 };
 
 export type Result = {
-  status: "measured" | "declined" | "found" | "absent";
+  status: "measured" | "declined" | "found" | "absent" | "unknown";
   reason: string | null;
   draft: boolean;
   frame?: number;
@@ -75,6 +75,7 @@ export type Result = {
   measurements?: Record<string, Amount & { frame: number; phase?: Phase }>;
   view?: string | null;
   clips?: Span[];
+  score_kind?: "probability" | "similarity";
   evidence: { confidence?: number[]; score?: number[]; size?: (number | null)[] };
 };
 

@@ -130,7 +130,7 @@ class Logic(Session):
         self.result, self.view, self.edited, self.chosen = result, result["view"] or "", False, 0
         self._by_example, self.history = "view" not in params, History()
         self.clips.show([(clip["start"], clip["end"]) for clip in result["clips"]])
-        self.stage.plot({"score": result["evidence"]["score"]}, {})
+        self.stage.plot({result["score_kind"]: result["evidence"]["score"]}, {})
         if result["clips"]:
             self.go(result["clips"][0]["best_frame"])
 
