@@ -20,7 +20,7 @@ from cinelabel.stanloc import decision, metrics
 from cinelabel.stanloc.model import ViewModel
 from cinelabel.stanloc.selection import select
 from cinelabel.study import entry
-from cinelabel_trainers.starters.composed import compose, compose_sparse, read_stills
+from cinelabel_trainers.starters.composed import BRAIN, Still, compose, compose_sparse, read_stills
 from cinelabel_trainers.starters.left_heart import camus
 from cinelabel_trainers.starters.other_organs import taught_files
 from common import DATA, SCRATCH, report
@@ -50,6 +50,7 @@ def main(model: str | None = None, sweeps: int = 40, query_ablation: bool = Fals
         report(f"{name}, by name", metrics.table(metrics.outcomes(finder, by_name))[0])
     named = [finder.views_in(head).view for head in hc18_heads()]
     report("HC18 stills", {str(view): named.count(view) for view in dict.fromkeys(named)})
+    close_calls(finder, stills)
     not_fetal(finder)
     return spliced(finder)
 
@@ -57,6 +58,19 @@ def main(model: str | None = None, sweeps: int = 40, query_ablation: bool = Fals
 def hc18_heads() -> list[Cine]:
     with (DATA / "hc18" / "labels.csv").open() as file:
         return [read_cine(DATA / "hc18" / row["file"]) for row in csv.DictReader(file) if row["split"] == "val"]
+
+
+def close_calls(finder: ViewModel, stills: Sequence[Still]) -> None:
+    """Each still as a query: how often it is named rightly, and how often the answer names a second view."""
+    blank = Cine.from_array(np.zeros((1, 64, 64), np.uint8))
+    doubted: dict[bool, list[bool]] = {True: [], False: []}
+    for still in stills:
+        if still.view in BRAIN and (answer := finder.locate(blank, query=read_cine(still.path))).view:
+            doubted[answer.view == still.view].append("may show" in (answer.reason or ""))
+    for right, own in doubted.items():
+        report(
+            f"heads as queries, named {'rightly' if right else 'wrongly'}", {"stills": len(own), "doubted": sum(own)}
+        )
 
 
 def not_fetal(finder: ViewModel) -> None:

@@ -29,7 +29,17 @@ def starter():
 
 def test_composed_sweeps_asked_with_another_patients_still(starter, data, tmp_path):
     labels = compose(read_stills(data, "val"), 40, tmp_path, 7)
-    assert metrics.figures(metrics.outcomes(starter, by_cine(labels)))["mtiou"] >= 75
+    assert metrics.figures(metrics.outcomes(starter, by_cine(labels)))["mtiou"] >= 77
+
+
+def test_a_query_whose_plane_is_a_close_call_says_so(starter, data):
+    heads = [read_cine(still.path) for still in read_stills(data, "train") if still.view == "trans_thalamic"][:40]
+    femur = read_cine(next(still.path for still in read_stills(data, "train") if still.view == "femur"))
+    assert starter.locate(femur, query=femur).reason is None
+    hc18 = map(read_cine, sorted((data / "hc18" / "images").iterdir())[::20])
+    doubts = [starter.locate(femur, query=head).reason for head in hc18]
+    assert any("taken for trans_thalamic, but may show trans_ventricular" in one for one in doubts)
+    assert np.mean(["may show" in starter.locate(femur, query=head).reason for head in heads]) < 0.2
 
 
 def test_a_brief_plane_is_found_among_other_organs(starter, data, tmp_path):

@@ -28,6 +28,7 @@ from cinelabel.stanloc.results import Clip, Curves, Location, Views
 from cinelabel.stanloc.selection import novelty, select
 
 CACHED_BYTES = 300 * 2**20
+RIVAL = 0.2  # the probability at which a second view is named for the query
 MATCHED = "The view is not one that this model was taught, so frames were matched by their looks alone."
 UNKNOWN = (
     "The view is unknown: this model was not taught it, and no frame is from the same recording as the picture. "
@@ -203,7 +204,15 @@ class ViewModel:
         spliced = self.card.format == 1 and (steadiness[np.flatnonzero(np.diff(own)) + 1] < matching.CUT).any()
         if own.any() and (spliced or not (own & covered(near, len(cine))).any()):
             return self._by_matching(cine, small, None)
-        return answer
+        return answer.model_copy(update={"reason": self._with_rival(answer.reason, example)})
+
+    def _with_rival(self, reason: str | None, example: Floats) -> str | None:
+        """A clip's score says nothing of the query, whose view may have been a close call."""
+        ranked = sorted(zip(self.engine.classify(example)[1:], self.card.views, strict=True), reverse=True)
+        if len(ranked) < 2 or ranked[1][0] < RIVAL:
+            return reason
+        doubt = f"The picture was taken for {ranked[0][1]}, but may show {ranked[1][1]}. To be sure, ask by name."
+        return f"{reason} {doubt}" if reason else doubt
 
     def _by_view(self, cine: Cine, tokens: Floats, view: str, example: Floats | None = None) -> Location:
         clips, curves = self.search(tokens, view, example)

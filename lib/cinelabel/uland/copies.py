@@ -56,7 +56,7 @@ def _consensus(copies: Floats) -> Floats:
     # A bone that a shadow cuts is whole in some copies and broken in others, and each of them is sure.
     sizes = np.linalg.norm(found - np.roll(found, 1, 1), axis=-1).sum(1)
     if np.isclose(sizes, np.median(sizes), rtol=SAME_SIZE).mean() < QUORUM:
-        return np.full_like(found[0], np.nan)
+        return np.full(found.shape[1:], np.nan)
     away = np.linalg.norm(found - np.median(found, 0), axis=-1).mean(1)
     return np.asarray(found[away <= STRAY * np.median(away) + 1e-9].mean(0))
 

@@ -25,7 +25,7 @@ def harder_femurs(
     random = np.random.default_rng(0)
     for index, label in enumerate(femurs):
         picture = _grey(label.path)
-        background = _grey(backgrounds[random.integers(len(backgrounds))].path, picture.shape[::-1])
+        background = _grey(backgrounds[random.integers(len(backgrounds))].path, (picture.shape[1], len(picture)))
         shown, ends = _compose(picture, np.sort(label.drawn["femur"] @ (1, 1j)), background, random)
         Image.fromarray(shown.clip(0, 255).astype(np.uint8)).save(path := folder / f"femur_{index}.png")
         shapes = {"femur": as_points(np.stack([ends.real, ends.imag], 1))}
@@ -68,9 +68,9 @@ def _compose(picture: Floats, ends: Places, background: Floats, random: np.rando
     return shown, place + (ends - middle) * zoom
 
 
-def _grey(path: Path, size: tuple[int, ...] | None = None) -> Floats:
+def _grey(path: Path, size: tuple[int, int] | None = None) -> Floats:
     with Image.open(path) as picture:
-        return np.asarray(picture.convert("L").resize(size or picture.size), float)
+        return np.asarray(picture.convert("L").resize(size or picture.size), np.float64)
 
 
 def _at(picture: Floats, places: Places) -> Floats:

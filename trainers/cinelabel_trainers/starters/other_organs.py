@@ -11,7 +11,7 @@ from cinelabel.cine.read import read_cine
 from cinelabel.labels.label import ClipLabel
 from cinelabel_trainers.starters.off_plane import COLUMNS, ROWS, fanned
 
-HEART_FRAMES, LUNG_FRAMES = 20, 14  # of each cine
+HEART_FRAMES, LUNG_FRAMES = 100, 70  # of each cine; a short one gives several cuts of a frame
 CREDIT = (
     "Examples of unknown views: one echo study by AILabs.tw (MIT), and seven videos of the POCUS data set, "
     "J. Born et al., Appl Sci 11(2), 672 (2021), CC BY 4.0."
