@@ -53,7 +53,7 @@ export function clips(session, work) {
       { className: "bar spread" },
       button(`Frames ${start + 1} to ${end + 1}`, choose, { className: n === work.chosen ? "chosen" : "" }),
       score !== undefined && `${scoreKind} ${score.toFixed(2)}`,
-      button("Remove", () => set(work.clips.toSpliced(n, 1))),
+      button("×", () => set(work.clips.toSpliced(n, 1)), { ariaLabel: "Remove", title: "Remove this clip" }),
     );
   });
   const { frame } = session;
