@@ -8,6 +8,7 @@ from PIL import Image
 
 from cinelabel.base.arrays import Floats, Pixels
 from cinelabel.measure import shapes
+from cinelabel.measure.formulas import perimeter
 from cinelabel.uland.track import Track
 
 # Degrees of tilt, zoom, shift in x and y as shares of the height, and gamma. They lie within what training draws.
@@ -54,7 +55,7 @@ def _consensus(copies: Floats) -> Floats:
     if not len(found):
         return np.asarray(copies[0])
     # A bone that a shadow cuts is whole in some copies and broken in others, and each of them is sure.
-    sizes = np.linalg.norm(found - np.roll(found, 1, 1), axis=-1).sum(1)
+    sizes = [perimeter(one) for one in found]
     if np.isclose(sizes, np.median(sizes), rtol=SAME_SIZE).mean() < QUORUM:
         return np.full(found.shape[1:], np.nan)
     away = np.linalg.norm(found - np.median(found, 0), axis=-1).mean(1)

@@ -20,6 +20,7 @@ from torch.nn import functional as F
 from cinelabel.base.arrays import Floats, Pixels
 from cinelabel.cine.read import read_cine
 from cinelabel.labels.label import ClipLabel
+from cinelabel.measure.shapes import ellipse_matrix
 from cinelabel.models.encoder import as_batch, device, placed
 from cinelabel.stanloc.network import FrameEncoder
 from cinelabel.stanloc.profile import FAST
@@ -63,9 +64,9 @@ def heads(stills: Sequence[Still]) -> Iterator[Head]:
             zoom = SIZE / max(cine.rows, cine.columns)
             picture = Image.fromarray(cine.frames[0]).resize((round(zoom * cine.columns), round(zoom * cine.rows)))
             ends = (np.array(result.shapes["head"]) + 0.5) * zoom - 0.5
-            long, short = (ends[1] - ends[0]) / 2, (ends[3] - ends[2]) / 2
-            axes = long * np.copysign(1, long[0]), short * np.copysign(1, short[1])  # the probe stays at the top
-            yield Head(still, np.asarray(picture), np.stack([*axes, ends.mean(0)], 1))
+            axes = ellipse_matrix(ends)
+            upright = axes * np.copysign(1, axes.diagonal())  # the probe stays at the top
+            yield Head(still, np.asarray(picture), np.column_stack([upright, ends.mean(0)]))
 
 
 def model_labelled(named: Sequence[Head], unnamed: Sequence[Head]) -> list[Head]:

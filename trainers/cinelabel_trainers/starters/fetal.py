@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cinelabel.labels.label import LandmarkLabel, by_cine
+from cinelabel.labels.label import LandmarkLabel
 from cinelabel.labels.tables import read_table
 from cinelabel.measure.shapes import as_points
 from cinelabel.models.tasks import LandmarkTask, Training
@@ -28,9 +28,7 @@ from cinelabel_trainers.starters.legs import harder_femurs
 from cinelabel_trainers.starters.off_plane import off_plane
 from cinelabel_trainers.starters.publishing import published
 from cinelabel_trainers.starters.view_head import with_warier_view
-from cinelabel_trainers.uland.batches import Batches
 from cinelabel_trainers.uland.calibration import calibrate
-from cinelabel_trainers.uland.examples import examples_of
 from cinelabel_trainers.uland.training import train_landmarks
 
 
@@ -210,8 +208,6 @@ def femur(data: Path, scratch: Path, progress: Progress) -> LandmarkModel:
     labels += harder_femurs(3 * calipers(data / "fetal_biometry" / "femur.csv"), pictures(data, ["abdomen"]), scratch)
     split, marked = Split.of(model.card.data), {label.path.name for label in labels if label.drawn}
     unmarked = model_labelled(model, [one for one in pictures(data, ["femur"]) if one.path.name not in marked])
-    taught = by_cine(label for label in (*labels, *unmarked) if not split.holds_out(label))
-    examples = [one for cine, own in taught for one in examples_of(cine, own, FEMUR, model.card.shape)]
-    model = with_warier_view(model, Batches(examples, FEMUR, profile, 1))
-    model = calibrate(model, [label for label in labels if split.holds_out(label)])
+    taught = [one for one in unmarked if not split.holds_out(one)]  # the model's own lines must set no bound
+    model = with_warier_view(model, [*labels, *taught], profile, seed=1)
     return published(model, [*labels, *unmarked], FEMUR_PROVENANCE)

@@ -4,7 +4,7 @@ import csv
 from dataclasses import replace
 from pathlib import Path
 
-from cinelabel.labels.label import LandmarkLabel, by_cine
+from cinelabel.labels.label import LandmarkLabel
 from cinelabel.labels.tables import read_table
 from cinelabel.models.tasks import LandmarkTask, Training
 from cinelabel.study.loading import open_folder
@@ -16,9 +16,7 @@ from cinelabel_trainers.starters.averaging import between
 from cinelabel_trainers.starters.lookalikes import tipped_over, with_outflow
 from cinelabel_trainers.starters.publishing import published
 from cinelabel_trainers.starters.view_head import with_warier_view
-from cinelabel_trainers.uland.batches import Batches
 from cinelabel_trainers.uland.calibration import calibrate
-from cinelabel_trainers.uland.examples import examples_of
 from cinelabel_trainers.uland.training import train_landmarks
 
 HINGES = ("hinge1", "hinge2")
@@ -157,11 +155,7 @@ def train(data: Path, scratch: Path, progress: Progress) -> LandmarkModel:
         finished.append(
             train_landmarks("left_heart", task, own, parent=parent, profile=PROFILE.model_copy(update=changes))
         )
-    split = Split.of(parent.card.data)
-    taught = by_cine(label for label in own if not split.holds_out(label))
-    examples = [one for cine, its in taught for one in examples_of(cine, its, TASK, parent.card.shape, mirrored=False)]
-    model = with_warier_view(between(finished[0], finished[1], 0.5), Batches(examples, TASK, PROFILE, 2))
-    model = calibrate(model, [label for label in own if split.holds_out(label)])
+    model = with_warier_view(between(finished[0], finished[1], 0.5), own, PROFILE, seed=2)
     widths = {key: width for key, width in model.card.widths.items() if key != NOT_NARROWED}
     return published(model.with_card(widths=widths), own, PROVENANCE)
 
